@@ -1,0 +1,70 @@
+"""Run unmodified Metal compute kernels on any CPU or an NVIDIA GPU.
+
+The public API is what `__all__` lists. Every submodule is private.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from anymetal.core.errors import CompileError, DeviceError, Error, Finding, KernelFault, KernelWarning, LaunchError
+
+if TYPE_CHECKING:
+    from anymetal.runtime.batch import Batch
+    from anymetal.runtime.buffer import Buffer
+    from anymetal.runtime.device import Device
+    from anymetal.runtime.discovery import device, devices
+    from anymetal.runtime.kernel import Kernel
+    from anymetal.runtime.library import Library, compile, load
+    from anymetal.runtime.queue import Event, Launch, Queue
+
+__version__ = "0.1.0"
+__all__ = [
+    "Batch",
+    "Buffer",
+    "CompileError",
+    "Device",
+    "DeviceError",
+    "Error",
+    "Event",
+    "Finding",
+    "Kernel",
+    "KernelFault",
+    "KernelWarning",
+    "Launch",
+    "LaunchError",
+    "Library",
+    "Queue",
+    "compile",
+    "device",
+    "devices",
+    "load",
+]
+
+# Loaded on first use, so that `anymetal --help` does not wait for NumPy.
+_HOMES = {
+    "Batch": "batch",
+    "Buffer": "buffer",
+    "Device": "device",
+    "Event": "queue",
+    "Kernel": "kernel",
+    "Launch": "queue",
+    "Library": "library",
+    "Queue": "queue",
+    "compile": "library",
+    "device": "discovery",
+    "devices": "discovery",
+    "load": "library",
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'anymetal' has no attribute '{name}'")
+        globals()[name] = getattr(importlib.import_module(f"anymetal.runtime.{_HOMES[name]}"), name)
+        return globals()[name]

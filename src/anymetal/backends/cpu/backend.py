@@ -1,0 +1,191 @@
+"""The CPU as a device."""
+
+import contextlib
+import ctypes
+import functools
+import mmap
+import os
+import platform
+import struct
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable, Sequence
+
+from anymetal.backends.cpu import executor, native_code
+from anymetal.backends.cpu.lowering import PROGRAM, lower
+from anymetal.backends.interface import (
+    DLPACK_CPU,
+    Backend,
+    Capabilities,
+    Command,
+    Fault,
+    Launcher,
+    LaunchShape,
+    Marker,
+    OutOfMemory,
+    Stream,
+)
+from anymetal.compiler import cache
+from anymetal.compiler.unit import KernelCode
+from anymetal.core.errors import DeviceError
+from anymetal.core.launch import ArgumentLayout
+from anymetal.core.types import round_up
+
+MAX_THREADS_PER_GROUP = 16384
+_USUAL_THREADS_PER_GROUP = 1024
+_SMALLEST_MAPPING = 64 << 10
+_ALIGNMENT = 256
+
+
+def count_devices() -> int:
+    native_code.host_target()
+    return 1
+
+
+def open_device(index: int) -> Backend:
+    return CpuBackend()
+
+
+class CpuBackend(Backend):
+    def __init__(self) -> None:
+        self._target = native_code.host_target()
+        self.capabilities = Capabilities(
+            name="cpu",
+            description=native_code.processor_facts().get("model name", platform.machine()),
+            memory_bytes=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
+            compute_units=executor.worker_count(),
+            max_threads_per_group=MAX_THREADS_PER_GROUP,
+            max_threadgroup_memory=64 << 20,
+            reads_host_memory=True,
+            dlpack_device=(DLPACK_CPU, 0),
+        )
+        self._kept: deque[tuple[int, object]] = deque()
+        self._memory: dict[int, object] = {}
+        self._programs: dict[str, int] = {}
+        self._lock = threading.Lock()
+        self._executor: ctypes.CDLL | None = None
+
+    @property
+    def executor(self) -> ctypes.CDLL:
+        if self._executor is None:
+            with self._lock:
+                self._executor = self._executor or executor.start(self._target)
+        return self._executor
+
+    def keep_until_idle(self, memory: object) -> None:
+        """Keeps alive what the executor may still write to, until the work queued so far is done."""
+        if self._executor:
+            self._kept.append((self._executor.am_mark(None), memory))
+            with contextlib.suppress(IndexError):
+                while self._executor.am_wait((oldest := self._kept.popleft())[0], 0):
+                    pass
+                self._kept.appendleft(oldest)
+
+    def allocate(self, size: int, shared: bool) -> int:
+        if size > self.capabilities.memory_bytes:
+            raise OutOfMemory
+        try:
+            memory = _map(size) if size >= _SMALLEST_MAPPING else bytearray(size + 2 * _ALIGNMENT)
+        except (OSError, MemoryError):
+            raise OutOfMemory from None
+        address = round_up(ctypes.addressof(ctypes.c_char.from_buffer(memory)), _ALIGNMENT)
+        self._memory[address] = memory
+        return address
+
+    def free(self, address: int, size: int, shared: bool) -> None:
+        del self._memory[address]
+
+    def create_stream(self, is_default: bool) -> Stream:
+        return CpuStream(self)
+
+    def program(self, code: KernelCode, layout: ArgumentLayout, max_threads: int) -> int:
+        """The address of the kernel's table of regions."""
+        key = cache.key(code.key, layout, max_threads, self._target)
+        if key not in self._programs:
+            built = cache.fetch(key, lambda: native_code.build_kernel(str(lower(code, layout, max_threads)), self._target))
+            self._programs[key] = ctypes.addressof(ctypes.c_char.in_dll(native_code.load(built), PROGRAM[1:]))
+        return self._programs[key]
+
+
+def _map(size: int) -> mmap.mmap:
+    memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+    if size >= 4 << 20:
+        with contextlib.suppress(OSError, AttributeError):
+            memory.madvise(mmap.MADV_HUGEPAGE)
+    return memory
+
+
+class CpuMarker(Marker):
+    def __init__(self, library: ctypes.CDLL, timed: bool) -> None:
+        self._library = library
+        self.finish_time = ctypes.c_double() if timed else None
+        self._ticket = library.am_mark(ctypes.byref(self.finish_time) if self.finish_time is not None else None)
+
+    def wait(self, seconds: float) -> bool:
+        return bool(self._library.am_wait(self._ticket, seconds))
+
+    def seconds_since(self, earlier: Marker) -> float:
+        assert isinstance(earlier, CpuMarker) and self.finish_time is not None and earlier.finish_time is not None
+        return self.finish_time.value - earlier.finish_time.value
+
+
+class CpuStream(Stream):
+    """All streams feed one executor, whose single order satisfies every wait between them."""
+
+    def __init__(self, backend: CpuBackend) -> None:
+        self._backend = backend
+        self._state = executor.StreamState()
+        weakref.finalize(self, backend.keep_until_idle, self._state)
+
+    def _submit(self, commands: bytes, serial: int = 0) -> None:
+        if not self._backend.executor.am_submit(self._state, serial, commands, len(commands)):
+            raise DeviceError("cpu: out of memory for queued work")
+
+    def launcher(self, code: KernelCode, shape: LaunchShape) -> Launcher:
+        usual = shape.grid.threads_per_group <= _USUAL_THREADS_PER_GROUP
+        program = self._backend.program(code, shape.layout, _USUAL_THREADS_PER_GROUP if usual else MAX_THREADS_PER_GROUP)
+        offsets = shape.threadgroup_offsets
+        tail = struct.pack(f"{len(offsets)}I", *offsets).ljust(round_up(4 * len(offsets), 8), b"\0")
+        header = executor.launch_header(program, shape.grid, shape.threadgroup_bytes, shape.layout.size + len(tail))
+        submit = self._submit
+        return lambda block, serial: submit(header + block + tail, serial)
+
+    def copy(self, destination: int, source: int, size: int) -> None:
+        self._submit(executor.copy_command(destination, source, size))
+
+    def fill(self, destination: int, pattern: bytes, count: int) -> None:
+        self._submit(executor.fill_command(destination, pattern, count))
+
+    def mark(self, timed: bool = False) -> Marker:
+        marker = CpuMarker(self._backend.executor, timed)
+        if timed:
+            self._backend.keep_until_idle(marker)
+        return marker
+
+    def wait_for(self, marker: Marker) -> None:
+        pass
+
+    def hand_over(self, dlpack_handle: int | None) -> None:
+        pass
+
+    def batch(self, commands: Sequence[Command]) -> Callable[[int], None]:
+        recorder = _Recorder(self._backend)
+        for command in commands:
+            command(recorder)
+        return functools.partial(self._submit, b"".join(recorder.commands))
+
+    def cancel(self, serial: int) -> None:
+        self._backend.executor.am_cancel(self._state, serial)
+
+    def take_faults(self) -> list[Fault]:
+        return executor.take_faults(self._backend.executor, self._state) if self._state[0] else []
+
+
+class _Recorder(CpuStream):
+    def __init__(self, backend: CpuBackend) -> None:
+        super().__init__(backend)
+        self.commands: list[bytes] = []
+
+    def _submit(self, commands: bytes, serial: int = 0) -> None:
+        self.commands.append(commands)

@@ -1,0 +1,303 @@
+// The thread pool. Jobs run one at a time in the order given, each spread over all workers.
+// The structs that Python fills in are mirrored in executor.py.
+#include "group.h"
+#include "traps.h"
+
+enum Kind : u64 { LAUNCH, COPY, FILL };
+enum Problem : u64 { NO_MEMORY = 100, STACK_OVERFLOW = 101 };  // otherwise, the signal
+
+struct Fault { u64 serial, problem, address, group[3]; };
+
+struct Stream {
+  u64 fault_count;
+  Fault faults[16];
+};
+
+// Followed by `extra_bytes`: a launch's argument block, or a fill's pattern.
+struct Command {
+  Kind kind;
+  u64 extra_bytes;
+  u64 target, source, size;  // LAUNCH: the program, 0, threadgroup bytes. FILL: `source` is the pattern's length.
+  u32 threads[3], group_size[3];
+  const char* extra() const { return reinterpret_cast<const char*>(this + 1); }
+};
+
+struct Job {
+  Job* next;
+  Stream* stream;
+  u64 serial, ticket;
+  double* finish_time;  // for a marker
+  u64 pieces, next_piece;
+  u32 working;
+  bool stop;
+  Command* command;
+};
+
+struct Worker {
+  Trap trap;
+  Context context;
+  char *scratch, *stack_top;
+  u64 scratch_bytes;
+};
+
+constexpr u64 STACK_BYTES = 16 << 20, GUARD_BYTES = 1 << 20, COPY_PIECE = 1 << 20;
+constexpr double SPIN_SECONDS = 50e-6;
+
+static Opaque mutex, work_arrived, work_finished;
+static Job *head, *tail;
+static u64 submitted, completed;
+static u32 worker_count;
+static Worker* workers;
+
+static u64 divide_up(u64 a, u64 b) { return (a + b - 1) / b; }
+
+// Frames, then threadgroup memory, between unmapped pages so that a long overrun is caught.
+static bool reserve_scratch(Worker& worker, u64 bytes) {
+  if (bytes <= worker.scratch_bytes && worker.scratch_bytes <= (64 << 20) + 2 * bytes) return true;
+  if (worker.scratch) munmap(worker.scratch - GUARD_BYTES, worker.scratch_bytes + 2 * GUARD_BYTES);
+  worker.scratch = nullptr, worker.scratch_bytes = 0;
+  bytes = divide_up(bytes, GUARD_BYTES) * GUARD_BYTES;
+  char* start = static_cast<char*>(mmap(nullptr, bytes + 2 * GUARD_BYTES, PROT_NONE, MAP_PRIVATE_ANONYMOUS, -1, 0));
+  if (start == reinterpret_cast<char*>(-1)) return false;
+  if (mprotect(start + GUARD_BYTES, bytes, PROT_READ_WRITE)) return munmap(start, bytes + 2 * GUARD_BYTES), false;
+  worker.scratch = start + GUARD_BYTES, worker.scratch_bytes = bytes;
+  return true;
+}
+
+static void run_groups(Worker& worker, const Command& command, u64 first, u64 count) {
+  Context& context = worker.context;
+  for (int axis = 0; axis < 3; axis++) context.group[axis] = first % context.groups[axis], first /= context.groups[axis];
+  while (count--) {
+    for (int axis = 0; axis < 3; axis++)
+      context.size[axis] = min(command.group_size[axis], command.threads[axis] - context.group[axis] * command.group_size[axis]);
+    run_group(*reinterpret_cast<const Program*>(command.target), context, worker.scratch);
+    for (int axis = 0; axis < 3 && ++context.group[axis] == context.groups[axis]; axis++) context.group[axis] = 0;
+  }
+}
+
+static void run_transfer(const Command& command, u64 first, u64 count) {
+  u64 unit = command.kind == FILL ? command.source : 1, piece = divide_up(COPY_PIECE, unit) * unit;
+  u64 start = min(first * piece, command.size), bytes = min(count * piece, command.size - start);
+  char* target = reinterpret_cast<char*>(command.target) + start;
+  if (command.kind == COPY) {
+    memcpy(target, reinterpret_cast<char*>(command.source) + start, bytes);
+  } else if (bytes) {
+    memcpy(target, command.extra(), unit);
+    for (u64 done = unit, block = unit; done < bytes; done += block) {
+      if (done <= 8192) block = done;
+      memcpy(target + done, target, min(block, bytes - done));
+    }
+  }
+}
+
+static bool prepare_launch(Worker& worker, const Command& command) {
+  const Program& program = *reinterpret_cast<const Program*>(command.target);
+  Context& context = worker.context;
+  u64 threads = 1, threadgroup_bytes = divide_up(command.size, 256) * 256;
+  for (int axis = 0; axis < 3; axis++) {
+    context.threads[axis] = command.threads[axis];
+    context.groups[axis] = divide_up(command.threads[axis], command.group_size[axis]);
+    threads *= context.dispatch_size[axis] = command.group_size[axis];
+  }
+  if (!reserve_scratch(worker, divide_up(threads, program.batch_width) * program.frame_bytes + threadgroup_bytes + 65536))
+    return false;
+  context.arguments = command.extra();
+  // A short overrun of threadgroup memory does not crash a GPU, so it lands in slack here.
+  context.threadgroup = worker.scratch + worker.scratch_bytes - threadgroup_bytes - 32768;
+  return true;
+}
+
+// Pieces are claimed in ascending order, so a group that waits for an earlier one cannot starve it.
+static void run_pieces(Worker& worker, Job& job) {
+  for (;;) {
+    u64 left = job.pieces - min(job.pieces, __atomic_load_n(&job.next_piece, relaxed));
+    u64 count = min<u64>(divide_up(left, 8 * worker_count), 256);
+    u64 first = __atomic_fetch_add(&job.next_piece, count, relaxed);
+    if (!count || first >= job.pieces || __atomic_load_n(&job.stop, relaxed)) return;
+    count = min(count, job.pieces - first);
+    if (job.command->kind == LAUNCH) run_groups(worker, *job.command, first, count);
+    else run_transfer(*job.command, first, count);
+  }
+}
+
+// Returns what went wrong, or 0.
+static u64 work_on(Worker& worker, Job& job) {
+  if (job.command->kind == LAUNCH && !prepare_launch(worker, *job.command)) return NO_MEMORY;
+  if (_setjmp(&worker.trap.landing)) {
+    u64 depth = worker.stack_top - static_cast<char*>(worker.trap.address);
+    bool overflowed = depth > STACK_BYTES - GUARD_BYTES && depth < STACK_BYTES + 2 * GUARD_BYTES;
+    return worker.trap.signal == STOP_SIGNAL ? 0 : overflowed ? u64(STACK_OVERFLOW) : worker.trap.signal;
+  }
+  worker.trap.stop_requested = &job.stop;
+  run_pieces(worker, job);
+  worker.trap.stop_requested = nullptr;
+  return 0;
+}
+
+// These four need the mutex held.
+
+static void stop_job(Job& job) {
+  __atomic_store_n(&job.stop, true, __ATOMIC_SEQ_CST);
+  for (u32 index = 0; job.working && index < worker_count; index++)
+    if (Trap* trap = __atomic_load_n(&traps[index], acquire)) pthread_kill(trap->thread, STOP_SIGNAL);
+}
+
+static void report(Job& job, Worker& worker, u64 problem) {
+  Stream& stream = *job.stream;
+  const u32* group = worker.context.group;
+  if (!job.stop && stream.fault_count < 16)
+    stream.faults[stream.fault_count++] = {job.serial, problem, u64(worker.trap.address), {group[0], group[1], group[2]}};
+  stop_job(job);
+}
+
+static bool is_spent(const Job& job) { return job.stop || __atomic_load_n(&job.next_piece, relaxed) >= job.pieces; }
+
+static void retire_finished_jobs() {
+  bool any = false;
+  while (head && !head->working && is_spent(*head)) {
+    Job* job = head;
+    head = job->next;
+    if (job->finish_time) *job->finish_time = seconds_now();
+    __atomic_store_n(&completed, job->ticket, release);
+    free(job);
+    any = true;
+  }
+  if (any) pthread_cond_broadcast(&work_finished);
+  if (any && head) pthread_cond_broadcast(&work_arrived);
+}
+
+// Waking a sleeping thread takes longer than a small kernel, so look for a moment first.
+template <class Done> static void spin_until(Done done) {
+  for (double end = seconds_now() + SPIN_SECONDS; !done() && seconds_now() < end;) sched_yield();
+}
+
+static void* work(void* self) {
+  Worker& worker = *static_cast<Worker*>(self);
+  worker.stack_top = static_cast<char*>(__builtin_frame_address(0));
+  prepare_thread_for_traps(worker.trap, &worker - workers);
+  // A library built with -ffast-math may have set the creating thread to flush subnormals.
+#ifdef __x86_64__
+  __builtin_ia32_ldmxcsr(0x1f80);
+#else
+  asm volatile("msr fpcr, xzr");
+#endif
+  pthread_mutex_lock(&mutex);
+  for (;;) {
+    if (!head || is_spent(*head)) {
+      u64 seen = submitted + completed;
+      pthread_mutex_unlock(&mutex);
+      spin_until([&] { return __atomic_load_n(&submitted, relaxed) + __atomic_load_n(&completed, relaxed) != seen; });
+      pthread_mutex_lock(&mutex);
+      while (!head || is_spent(*head)) pthread_cond_wait(&work_arrived, &mutex);
+    }
+    Job& job = *head;
+    job.working++;
+    pthread_mutex_unlock(&mutex);
+    u64 problem = work_on(worker, job);
+    pthread_mutex_lock(&mutex);
+    job.working--;
+    if (problem) report(job, worker, problem);
+    retire_finished_jobs();
+  }
+}
+
+static u64 enqueue(Job* job) {
+  job->ticket = submitted + 1;
+  (head ? tail->next : head) = job;
+  tail = job;
+  __atomic_store_n(&submitted, job->ticket, relaxed);
+  return job->ticket;
+}
+
+static u64 pieces_of(const Command& command) {
+  if (command.kind != LAUNCH) return divide_up(command.size, COPY_PIECE);
+  u64 groups = 1;
+  for (int axis = 0; axis < 3; axis++) groups *= divide_up(command.threads[axis], command.group_size[axis]);
+  return groups;
+}
+
+struct Locked {
+  Locked() { pthread_mutex_lock(&mutex); }
+  ~Locked() { pthread_mutex_unlock(&mutex); }
+};
+
+#define EXPORT extern "C" __attribute__((visibility("default")))
+
+// Also starts afresh in a forked child, which has inherited no thread. Returns the workers started.
+EXPORT u64 am_start(u64 count) {
+  pthread_mutex_init(&mutex, nullptr);
+  pthread_cond_init(&work_arrived, nullptr);
+  pthread_cond_init(&work_finished, nullptr);
+  head = nullptr, completed = submitted;
+  for (Trap*& trap : traps) trap = nullptr;
+  Opaque attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, STACK_BYTES);
+  pthread_attr_setguardsize(&attributes, GUARD_BYTES);
+  Locked locked;
+  count = min<u64>(count, MAX_WORKERS);
+  workers = static_cast<Worker*>(malloc(count * sizeof(Worker)));
+  for (worker_count = 0; workers && worker_count < count; worker_count++) {
+    Thread thread;
+    workers[worker_count] = {};
+    if (pthread_create(&thread, &attributes, work, &workers[worker_count])) break;
+  }
+  return worker_count;
+}
+
+// Queues the commands that lie one after another in `commands`. Returns 0 if memory ran out.
+EXPORT u64 am_submit(Stream* stream, u64 serial, const char* commands, u64 bytes) {
+  Locked locked;
+  claim_signals();
+  for (const char* end = commands + bytes; commands < end;) {
+    u64 size = sizeof(Command) + reinterpret_cast<const Command*>(commands)->extra_bytes;
+    Job* job = static_cast<Job*>(malloc(sizeof(Job) + 64 + size));
+    if (!job) return 0;
+    *job = {.stream = stream, .serial = serial, .command = reinterpret_cast<Command*>(u64(job + 1) + 63 & ~63ul)};
+    memcpy(job->command, commands, size);
+    job->pieces = pieces_of(*job->command);
+    enqueue(job);
+    commands += size;
+  }
+  retire_finished_jobs();
+  pthread_cond_broadcast(&work_arrived);
+  return 1;
+}
+
+// Returns a ticket that is complete once all earlier work is. `finish_time`, if given, must outlive that.
+EXPORT u64 am_mark(double* finish_time) {
+  Locked locked;
+  Job* job = finish_time ? static_cast<Job*>(malloc(sizeof(Job))) : nullptr;
+  if (!job) return submitted;
+  *job = {.finish_time = finish_time};
+  u64 ticket = enqueue(job);
+  retire_finished_jobs();
+  return ticket;
+}
+
+EXPORT u64 am_wait(u64 ticket, double seconds) {
+  auto done = [&] { return __atomic_load_n(&completed, acquire) >= ticket; };
+  if (seconds > 0) spin_until(done);
+  if (done() || seconds <= 0) return done();
+  double end = seconds_now(CLOCK_REALTIME) + seconds;
+  Timespec deadline{long(end), long((end - long(end)) * 1e9)};
+  Locked locked;
+  while (!done() && pthread_cond_timedwait(&work_finished, &mutex, &deadline) == 0) {}
+  return done();
+}
+
+EXPORT void am_cancel(Stream* stream, u64 serial) {
+  Locked locked;
+  for (Job* job = head; job; job = job->next)
+    if (job->stream == stream && job->serial && job->serial <= serial) stop_job(*job);
+  retire_finished_jobs();
+}
+
+// Moves the stream's faults to `faults`, and returns how many there were.
+EXPORT u64 am_take_faults(Stream* stream, Fault* faults) {
+  Locked locked;
+  u64 count = stream->fault_count;
+  memcpy(faults, stream->faults, count * sizeof(Fault));
+  stream->fault_count = 0;
+  return count;
+}

@@ -1,0 +1,92 @@
+// Runs one threadgroup.
+//
+// The compiler cuts a kernel at its sync points into regions. A region is a function that takes a
+// batch of threads from one point to the next; a batch is one SIMD group, or the whole threadgroup
+// if the kernel has only barriers. The layouts here are mirrored in regions.py.
+#pragma once
+#include "system.h"
+
+struct Context {
+  const char* arguments;
+  char* threadgroup;
+  char* frame;  // the batch's state between regions; starts with each thread's next region
+  u32 group[3], size[3], dispatch_size[3], groups[3], threads[3];
+  u32 first, count, start[3];  // the batch: its first thread's index and position, and its length
+  u32 active;                  // the lanes that take part in this region
+};
+
+// A region returns the next region, or one of these. Lower numbers run first.
+constexpr u32 WAITING = 1 << 24;   // added to a region that follows a barrier
+constexpr u32 FINISHED = 2 << 24;
+constexpr u32 SCATTERED = 3 << 24;  // threads differ: see the frame
+
+struct Region {
+  u32 (*run)(Context*);
+  u64 yields;  // it continues a loop that may be waiting for another thread
+};
+
+struct Program {
+  u64 batch_width, frame_bytes;
+  Region regions[];
+};
+
+constexpr u32 MAX_BATCHES = 512;
+
+struct Batch {
+  u32 next, count, start[3];
+};
+
+enum class Progress { finished, waiting, yielded };
+
+inline Progress run_batch(const Program& program, Context& context, Batch& batch) {
+  const u32* places = reinterpret_cast<u32*>(context.frame);
+  for (bool has_run = false;; has_run = true) {
+    u32 region = batch.next, active = batch.count >= 32 ? ~0u : (1u << batch.count) - 1;
+    if (region == SCATTERED) {
+      for (u32 thread = 0; thread < batch.count; thread++) region = min(region, places[thread]);
+      u32 here = 0;
+      for (u32 lane = 0; lane < 32; lane++) here |= u32(places[lane] == region) << lane;
+      active &= here;
+    }
+    if (region >= WAITING) return region == FINISHED ? Progress::finished : Progress::waiting;
+    if (has_run && program.regions[region].yields) return Progress::yielded;
+    context.active = active;
+    batch.next = program.regions[region].run(&context);
+  }
+}
+
+inline void release_barrier(Batch& batch, u32* places) {
+  if (batch.next != SCATTERED) batch.next &= ~WAITING;
+  else for (u32 thread = 0; thread < batch.count; thread++) places[thread] &= ~WAITING;
+}
+
+inline void run_group(const Program& program, Context& context, char* frames) {
+  const u32 width = program.batch_width, total = context.size[0] * context.size[1] * context.size[2];
+  Batch batches[MAX_BATCHES];
+  u32 count = 0;
+  for (u32 first = 0, x = 0, y = 0, z = 0; first < total; first += width) {
+    if (x >= context.size[0]) y += x / context.size[0], x %= context.size[0];
+    if (y >= context.size[1]) z += y / context.size[1], y %= context.size[1];
+    batches[count++] = {0, min(width, total - first), {x, y, z}};
+    x += width;
+  }
+  for (;;) {
+    bool any_waiting = false, any_yielded = false;
+    for (u32 index = 0; index < count; index++) {
+      Batch& batch = batches[index];
+      if (batch.next == FINISHED) continue;
+      context.frame = frames + index * program.frame_bytes;
+      context.first = index * width;
+      context.count = batch.count;
+      for (int axis = 0; axis < 3; axis++) context.start[axis] = batch.start[axis];
+      Progress progress = run_batch(program, context, batch);
+      if (progress == Progress::finished) batch.next = FINISHED;
+      any_waiting |= progress == Progress::waiting;
+      any_yielded |= progress == Progress::yielded;
+    }
+    if (any_yielded) continue;
+    if (!any_waiting) return;
+    for (u32 index = 0; index < count; index++)
+      release_barrier(batches[index], reinterpret_cast<u32*>(frames + index * program.frame_bytes));
+  }
+}

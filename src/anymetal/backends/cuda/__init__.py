@@ -1,0 +1,1 @@
+"""Runs kernels on NVIDIA GPUs, through the driver alone."""

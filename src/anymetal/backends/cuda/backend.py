@@ -1,0 +1,109 @@
+"""An NVIDIA GPU as a device, on the primary context that torch and CuPy share."""
+
+import contextlib
+import threading
+from dataclasses import replace
+from typing import Any
+
+from anymetal.backends.cuda import driver, lowering
+from anymetal.backends.cuda.lowering import Variant
+from anymetal.backends.cuda.stream import CudaStream
+from anymetal.backends.interface import DLPACK_CUDA, Backend, Capabilities, OutOfMemory, Stream
+from anymetal.compiler.unit import KernelCode
+from anymetal.core.errors import DeviceError
+
+
+def count_devices() -> int:
+    driver.call("cuInit", 0)
+    count: int = driver.call("cuDeviceGetCount")
+    return count
+
+
+def open_device(index: int) -> Backend:
+    return CudaBackend(index)
+
+
+class CudaBackend(Backend):
+    def __init__(self, index: int) -> None:
+        device = driver.call("cuDeviceGet", index)
+
+        def attribute(name: str) -> int:
+            which = getattr(driver.api().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+            return int(driver.call("cuDeviceGetAttribute", which, device))
+
+        description = driver.call("cuDeviceGetName", 128, device).partition(b"\0")[0].decode()
+        capability = 10 * attribute("COMPUTE_CAPABILITY_MAJOR") + attribute("COMPUTE_CAPABILITY_MINOR")
+        if (architecture := lowering.architecture_for(capability)) is None:
+            raise DeviceError(f"{description} has compute capability {capability / 10}; anymetal needs 7.0 or later")
+        self.architecture = architecture
+        self.capabilities = Capabilities(
+            name=f"cuda:{index}",
+            description=description,
+            memory_bytes=driver.call("cuDeviceTotalMem", device),
+            compute_units=attribute("MULTIPROCESSOR_COUNT"),
+            max_threads_per_group=attribute("MAX_THREADS_PER_BLOCK"),
+            max_threadgroup_memory=attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
+            reads_host_memory=False,
+            dlpack_device=(DLPACK_CUDA, index),
+            is_nvidia=True,
+        )
+        self.context = driver.call("cuDevicePrimaryCtxRetain", device)
+        self.sticky_error: int | None = None
+        self._functions: dict[tuple[str, Variant], Any] = {}
+        self._lock = threading.Lock()
+
+    def call(self, name: str, *arguments: Any) -> Any:
+        if self.lost:
+            raise DeviceError(self.lost)
+        try:
+            with driver.current(self.context):
+                return driver.call(name, *arguments)
+        except driver.DriverError as error:
+            if self.note_failure(error.code):
+                raise DeviceError(self.lost) from None
+            raise
+
+    def note_failure(self, code: int) -> bool:
+        """Returns whether the error is one that the context does not survive."""
+        if code in driver.STICKY and not self.lost:
+            self.sticky_error = code
+            self.lost = f"{self.capabilities.name} is lost, since a kernel {driver.STICKY[code][1]}; only a new process can use it"
+        return code in driver.STICKY
+
+    def release(self, name: str, handle: Any) -> None:
+        """Frees a driver object. On a lost device that could block for ever, and would gain nothing."""
+        with contextlib.suppress(DeviceError):
+            self.call(name, handle)
+
+    def allocate(self, size: int, shared: bool) -> int:
+        portable_and_mapped = 3
+        try:
+            return int(self.call("cuMemHostAlloc", size, portable_and_mapped) if shared else self.call("cuMemAlloc", size))
+        except driver.DriverError as error:
+            if error.code == driver.OUT_OF_MEMORY or size > self.capabilities.memory_bytes:
+                raise OutOfMemory from None
+            raise
+
+    def free(self, address: int, size: int, shared: bool) -> None:
+        self.release("cuMemFreeHost" if shared else "cuMemFree", address)
+
+    def create_stream(self, is_default: bool) -> Stream:
+        return CudaStream(self, is_default)
+
+    def function(self, code: KernelCode, variant: Variant, threads: int, dynamic_bytes: int) -> int:
+        """A loaded kernel that can run with so many threads in a block, and so much dynamic shared memory."""
+        attributes = driver.api().CUfunction_attribute
+        with self._lock:
+            function = self._load(code, variant)
+            if self.call("cuFuncGetAttribute", attributes.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function) < threads:
+                function = self._load(code, replace(variant, max_threads=512 if threads <= 512 else 1024))
+            limit = attributes.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            if self.call("cuFuncGetAttribute", limit, function) < dynamic_bytes:
+                self.call("cuFuncSetAttribute", function, limit, dynamic_bytes)
+        return int(function)
+
+    def _load(self, code: KernelCode, variant: Variant) -> Any:
+        if (code.key, variant) not in self._functions:
+            module = self.call("cuModuleLoadData", lowering.to_ptx(code, variant) + b"\0")
+            self._functions[code.key, variant] = self.call("cuModuleGetFunction", module, lowering.ENTRY_NAME.encode())
+        return self._functions[code.key, variant]

@@ -1,0 +1,62 @@
+; How a lane waits at a sync point that only some lanes may reach. See passes/ranks.py for the rule.
+;
+; Every lane that has not returned takes part, from whichever point it has stopped at: since Volta,
+; lanes meet at a .sync instruction of the same kind and mask even at different addresses.
+
+; Returns once this lane's rank is the lowest, with the mask of the lanes that share it.
+define internal i32 @am.wait_turn(i32 %rank) alwaysinline convergent {
+start:
+  br label %vote
+vote:
+  %lowest = call i32 @am.lowest_rank(i32 %rank)
+  %my_turn = icmp eq i32 %lowest, %rank
+  %lanes = call i32 @llvm.nvvm.vote.ballot.sync(i32 -1, i1 %my_turn)
+  br i1 %my_turn, label %go, label %vote
+go:
+  ret i32 %lanes
+}
+
+define internal i32 @am.lowest_rank.ampere(i32 %rank) alwaysinline convergent {
+start:
+  %lowest = call i32 @llvm.nvvm.redux.sync.umin(i32 %rank, i32 -1)
+  ret i32 %lowest
+}
+
+; Before Ampere there is no reduction instruction, so the minimum is found bit by bit.
+define internal i32 @am.lowest_rank.volta(i32 %rank) alwaysinline convergent {
+start:
+  br label %next_bit
+next_bit:
+  %bit = phi i32 [ 1073741824, %start ], [ %lower_bit, %next_bit ]
+  %known = phi i32 [ 0, %start ], [ %lowest, %next_bit ]
+  %bound = or i32 %known, %bit
+  %is_below = icmp ult i32 %rank, %bound
+  %below = call i32 @llvm.nvvm.vote.ballot.sync(i32 -1, i1 %is_below)
+  %any_below = icmp ne i32 %below, 0
+  %lowest = select i1 %any_below, i32 %known, i32 %bound
+  %lower_bit = lshr i32 %bit, 1
+  %done = icmp eq i32 %lower_bit, 0
+  br i1 %done, label %found, label %next_bit
+found:
+  ret i32 %lowest
+}
+
+; Called on each loop iteration of a launch that has a timeout. `flag` holds the last cancelled serial.
+define internal void @am.poll(ptr %iterations, ptr addrspace(1) %flag, i64 %serial) alwaysinline {
+start:
+  %count = load i32, ptr %iterations
+  %next = add i32 %count, 1
+  store i32 %next, ptr %iterations
+  %phase = and i32 %next, 255
+  %is_due = icmp eq i32 %phase, 0
+  br i1 %is_due, label %check, label %go
+check:
+  %cancelled = load volatile i64, ptr addrspace(1) %flag, align 8
+  %stop = icmp uge i64 %cancelled, %serial
+  br i1 %stop, label %leave, label %go
+leave:
+  call void @llvm.nvvm.exit()
+  unreachable
+go:
+  ret void
+}

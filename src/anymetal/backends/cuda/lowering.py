@@ -1,0 +1,146 @@
+"""Turns a kernel into PTX."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from anymetal.backends.cuda import geometry
+from anymetal.backends.cuda.geometry import Mapping
+from anymetal.compiler import cache, toolchain
+from anymetal.compiler.builtins import Id
+from anymetal.compiler.ir import flow, syntax
+from anymetal.compiler.ir.function import Block, Function
+from anymetal.compiler.ir.instruction import Instruction
+from anymetal.compiler.ir.module import Module
+from anymetal.compiler.passes import entry, ranks
+from anymetal.compiler.passes.arguments import BLOCK, lower_arguments, threadgroup_parameter_count
+from anymetal.compiler.passes.sync_points import plan_sync_points
+from anymetal.compiler.passes.variables import place_threadgroup_variables
+from anymetal.compiler.unit import KernelCode
+from anymetal.core.launch import ArgumentLayout
+from anymetal.core.types import round_up
+
+ENTRY_NAME = "anymetal_kernel"
+MAX_STATIC_SHARED_BYTES = 48 << 10
+_DYNAMIC_SHARED = "@am_threadgroup"
+_BARRIER_RANK = 2**30  # Lanes go to a barrier only when none has anything else to do.
+_ARCHITECTURES = (90, 80, 75, 70)
+
+
+@dataclass(frozen=True)
+class Variant:
+    layout: ArgumentLayout
+    mapping: Mapping = Mapping()
+    stoppable: bool = False
+    architecture: int = 90
+    max_threads: int = 0  # set where a large group needs the kernel to use fewer registers
+
+
+def architecture_for(capability: int) -> int | None:
+    """The newest target that a GPU can run. The driver compiles it on for later GPUs."""
+    return next((architecture for architecture in _ARCHITECTURES if architecture <= capability), None)
+
+
+def tail_offsets(code: KernelCode, layout: ArgumentLayout) -> tuple[int, int]:
+    """Where the argument block has the grid's words, and then the cancel flag's address and the serial."""
+    words = layout.size + 4 * threadgroup_parameter_count(code.entry)
+    return words, round_up(words + 36, 8)
+
+
+def to_ptx(code: KernelCode, variant: Variant) -> bytes:
+    flags = ["-x", "ir", "-O3", "-S", "-w", "--target=nvptx64-nvidia-cuda", f"-march=sm_{variant.architecture}", "-nogpulib"]
+    flags += ["-ffp-contract=on", "-Xclang", "-target-feature", "-Xclang", "+ptx78", "-", "-o", "-"]
+    return cache.fetch(cache.key(code.key, variant), lambda: toolchain.output_of("clang", flags, str(lower(code, variant)).encode()))
+
+
+def lower(code: KernelCode, variant: Variant) -> Module:
+    module = code.module()
+    kernel = module.functions.pop(entry.KERNEL)
+    support = Path(__file__).with_name("converge.ll").read_text()
+    lowest = "@am.lowest_rank." + ("ampere" if variant.architecture >= 80 else "volta")
+    module.add(syntax.rename_globals(support, {"@am.lowest_rank": lowest}))
+    _lower_sync_points(kernel, variant)
+    _scope_atomics(kernel)
+
+    module.add(f"{_DYNAMIC_SHARED} = external addrspace(3) global [0 x i8], align 128")
+    base = f"bitcast ptr addrspace(3) {_DYNAMIC_SHARED} to ptr addrspace(3)"
+    if static_bytes_in_dynamic_memory(code):
+        place_threadgroup_variables(module, kernel, base)
+    lower_arguments(kernel, code.entry, variant.layout, base, static_bytes_in_dynamic_memory(code))
+    words, cancellation = tail_offsets(code, variant.layout)
+    if variant.stoppable:
+        _poll_in_loops(kernel, cancellation)
+    _lower_ids(kernel, variant.mapping, words, code.facts.uses_matrices)
+
+    parameter = f'ptr byval([{cancellation + 16} x i8]) align 16 "nvvm.grid_constant" {BLOCK}'
+    bound = f' "nvvm.maxntid"="{variant.max_threads}"' if variant.max_threads else ""
+    body = "\n".join(map(str, kernel.blocks))
+    module.add(f"define ptx_kernel void @{ENTRY_NAME}({parameter}) convergent nounwind null_pointer_is_valid{bound} {{\n{body}\n}}")
+    return module
+
+
+def static_bytes_in_dynamic_memory(code: KernelCode) -> int:
+    size = code.facts.static_threadgroup_bytes
+    return size if size > MAX_STATIC_SHARED_BYTES else 0
+
+
+def _lower_sync_points(kernel: Function, variant: Variant) -> None:
+    plan = plan_sync_points(kernel, spin_loops_yield=False)
+    ranks.drop_uniform_marks(kernel)
+    used = {name for instruction in kernel.instructions() for name in instruction.uses()}
+    # Where lanes can be at different points, they take turns, up to and including the point where they rejoin.
+    apart = [] if plan.whole_group else [point for point in plan.points if not point.together]
+    taking_turns = {*apart, *(after for point in apart for after in point.following)}
+    may_be_short = variant.mapping.has_partial_simd_groups or variant.stoppable
+    for point in plan.points:
+        lanes, code = point.block.instructions[0].result or kernel.fresh("lanes"), []
+        if point in taking_turns:
+            code.append(f"{lanes} = call i32 @am.wait_turn(i32 {_BARRIER_RANK if point.kind == 'barrier' else point.rank})")
+        elif point.kind == "converge":
+            full = point.complete and not may_be_short
+            code.append(f"{lanes} = {'add i32 -1, 0' if full else 'call i32 @llvm.nvvm.vote.ballot.sync(i32 -1, i1 true)'}")
+        if point.kind == "barrier":
+            aligned = point.complete and not (variant.mapping.has_surplus or variant.stoppable) and point not in taking_turns
+            code.append(f"call void @llvm.nvvm.barrier.cta.sync{'.aligned' if aligned else ''}.all(i32 0)")
+        elif point.kind == "converge" and lanes not in used:
+            code.append(f"call void @llvm.nvvm.bar.warp.sync(i32 {lanes})")
+        point.block.instructions[:1] = Block("", code).instructions
+
+
+def _scope_atomics(kernel: Function) -> None:
+    """Metal's atomics need to be seen by this GPU alone, which is cheaper than the whole system."""
+    for instruction in kernel.instructions():
+        if (instruction.is_atomic or instruction.opcode == "fence") and "syncscope" not in instruction.text:
+            is_shared = any(syntax.address_space(pointer.type) == 3 for pointer in instruction.pointers())
+            instruction.set_scope("block" if is_shared else "device")
+
+
+def _poll_in_loops(kernel: Function, offset: int) -> None:
+    blocks = {block.label: block for block in kernel.blocks}
+    for source in dict.fromkeys(source for source, _ in flow.back_edges(kernel)):
+        poll = Instruction("call void @am.poll(ptr %stop.count, ptr addrspace(1) %stop.flag, i64 %stop.serial)")
+        blocks[source].instructions.insert(-1, poll)
+    kernel.prepend(
+        [
+            "%stop.count = alloca i32",
+            "store i32 0, ptr %stop.count",
+            f"%stop.flag.at = getelementptr inbounds i8, ptr {BLOCK}, i64 {offset}",
+            "%stop.flag = load ptr addrspace(1), ptr %stop.flag.at, align 8",
+            f"%stop.serial.at = getelementptr inbounds i8, ptr {BLOCK}, i64 {offset + 8}",
+            "%stop.serial = load i64, ptr %stop.serial.at, align 8",
+        ]
+    )
+
+
+def _lower_ids(kernel: Function, mapping: Mapping, words_offset: int, relabelled: bool) -> None:
+    names = {}
+    for call in kernel.instructions():
+        if call.callee == entry.ID:
+            which, axis = (int(argument.value) for argument in call.arguments())
+            names[call.result] = geometry.id_name(Id(which), axis)
+    kernel.replace_values(names)
+    first = kernel.blocks[0]
+    allocations = [instruction for instruction in first.instructions if instruction.opcode == "alloca"]
+    first.instructions = [instruction for instruction in first.instructions if instruction.opcode != "alloca"]
+    branch = f"br i1 {'%id.exists' if mapping.has_surplus else 'true'}, label {first.label}, label %id.surplus"
+    start = Block("%id.start", [*allocations, *geometry.compute_ids(mapping, words_offset, relabelled), branch])
+    kernel.blocks = [start, *kernel.blocks, Block("%id.surplus", ["ret void"])]

@@ -1,0 +1,166 @@
+"""CUDA streams, events and graphs."""
+
+import ctypes
+import struct
+import time
+import weakref
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from anymetal.backends.cuda import driver, geometry, lowering
+from anymetal.backends.interface import Command, Fault, Launcher, LaunchShape, Marker, Stream
+from anymetal.compiler.unit import KernelCode
+from anymetal.core.errors import DeviceError
+
+if TYPE_CHECKING:
+    from anymetal.backends.cuda.backend import CudaBackend
+
+_LEGACY_STREAM = 1  # torch's and CuPy's default, and its number in DLPack
+_NON_BLOCKING, _NO_TIMING = 1, 2
+_LAUNCH_CONFIG = struct.Struct("7IPPI4x")
+_BUSY_WAIT_SECONDS = 0.002
+
+
+class CudaMarker(Marker):
+    def __init__(self, backend: "CudaBackend", stream: int, timed: bool) -> None:
+        self._backend = backend
+        self.event: Any = None
+        try:
+            self.event = backend.call("cuEventCreate", 0 if timed else _NO_TIMING)
+            weakref.finalize(self, backend.release, "cuEventDestroy", self.event).atexit = False
+            backend.call("cuEventRecord", self.event, stream)
+        except DeviceError:
+            if not backend.lost:  # The wait that follows reports that.
+                raise
+
+    def wait(self, seconds: float) -> bool:
+        """Polls, since a blocking call could neither time out nor be interrupted."""
+        query, start = driver.api().cuEventQuery, time.monotonic()
+        while not self._backend.lost:
+            status = int(query(self.event)[0])
+            if status != driver.NOT_READY:
+                if status and not self._backend.note_failure(status):
+                    raise driver.DriverError("cuEventQuery", status)
+                break
+            waited = time.monotonic() - start
+            if waited >= seconds:
+                return False
+            if waited > _BUSY_WAIT_SECONDS:
+                time.sleep(waited / 100)
+        return True
+
+    def seconds_since(self, earlier: Marker) -> float:
+        assert isinstance(earlier, CudaMarker)
+        return float(self._backend.call("cuEventElapsedTime", earlier.event, self.event)) / 1000
+
+
+class CudaStream(Stream):
+    def __init__(self, backend: "CudaBackend", is_default: bool = False) -> None:
+        self._backend = backend
+        self.handle = _LEGACY_STREAM
+        if not is_default:
+            self.handle = int(backend.call("cuStreamCreate", _NON_BLOCKING))
+            weakref.finalize(self, backend.release, "cuStreamDestroy", self.handle).atexit = False
+        self.dlpack_handle = self.handle
+
+    @cached_property
+    def _cancellation(self) -> tuple[int, "CudaStream"]:
+        """The word that stoppable kernels poll, and a stream that can write it while they run."""
+        flag, side = self._backend.allocate(8, shared=False), CudaStream(self._backend)
+        weakref.finalize(self, self._backend.release, "cuMemFree", flag).atexit = False
+        self._backend.call("cuStreamWriteValue64", side.handle, flag, 0, 0)
+        self._backend.call("cuStreamSynchronize", side.handle)
+        return flag, side
+
+    def launcher(self, code: KernelCode, shape: LaunchShape) -> Launcher:
+        backend, grid = self._backend, shape.grid
+        mapping = geometry.choose_mapping(grid, code.facts.numbers_threads, code.facts.uses_matrices)
+        blocks, block = geometry.cuda_dimensions(grid, mapping)
+        # Static variables lie outside CUDA's dynamic memory, unless they are too large to.
+        outside = code.facts.static_threadgroup_bytes - lowering.static_bytes_in_dynamic_memory(code)
+        dynamic_bytes = shape.threadgroup_bytes - outside
+        variant = lowering.Variant(shape.layout, mapping, shape.stoppable, backend.architecture)
+        function = ctypes.c_void_p(backend.function(code, variant, block[0] * block[1] * block[2], dynamic_bytes))
+        config = _LAUNCH_CONFIG.pack(*blocks, *block, dynamic_bytes, self.handle, 0, 0)
+        words = [*(offset - outside for offset in shape.threadgroup_offsets), *geometry.grid_words(grid)]
+        tail = struct.pack(f"{len(words)}I0QQ", *words, self._cancellation[0] if shape.stoppable else 0)
+        launch_kernel, byref, pointer_to = driver.direct("cuLaunchKernelEx"), ctypes.byref, ctypes.c_char_p
+
+        def launch(arguments: bytes, serial: int) -> None:
+            parameters = byref(pointer_to(arguments + tail + serial.to_bytes(8, "little")))
+            if launch_kernel(config, function, parameters, None):
+                self._retry("cuLaunchKernelEx", lambda: launch_kernel(config, function, parameters, None))
+
+        return launch
+
+    def _retry(self, name: str, attempt: Callable[[], int]) -> None:
+        """A direct call fails on a thread that has another context current, or none yet."""
+        with driver.current(self._backend.context):
+            if status := attempt():
+                lost = self._backend.note_failure(status)
+                if not lost:  # Otherwise the next wait reports the launch that crashed.
+                    raise driver.DriverError(name, status)
+
+    def copy(self, destination: int, source: int, size: int) -> None:
+        self._backend.call("cuMemcpyAsync", destination, source, size, self.handle)
+
+    def fill(self, destination: int, pattern: bytes, count: int) -> None:
+        call, size = self._backend.call, len(pattern)
+        for unit in (4, 2, 1):
+            if size % unit == 0 and destination % unit == 0:
+                break
+        words = [int.from_bytes(pattern[at : at + unit], "little") for at in range(0, size, unit)]
+        if len(set(words)) == 1:
+            call(f"cuMemsetD{8 * unit}Async", destination, words[0], count * len(words), self.handle)
+            return
+        for index, word in enumerate(words):
+            call(f"cuMemsetD{8 * unit}Async", destination + index * unit, word, 1, self.handle)
+        done, total = size, size * count
+        while done < total:
+            self.copy(destination + done, destination, min(done, total - done))
+            done *= 2
+
+    def mark(self, timed: bool = False) -> Marker:
+        return CudaMarker(self._backend, self.handle, timed)
+
+    def wait_for(self, marker: Marker) -> None:
+        assert isinstance(marker, CudaMarker)
+        self._backend.call("cuStreamWaitEvent", self.handle, marker.event, 0)
+
+    def hand_over(self, dlpack_handle: int | None) -> None:
+        other = dlpack_handle or _LEGACY_STREAM
+        if other != self.handle:
+            marker = CudaMarker(self._backend, self.handle, timed=False)
+            self._backend.call("cuStreamWaitEvent", other, marker.event, 0)
+
+    def batch(self, commands: Sequence[Command]) -> Callable[[int], None]:
+        backend, recorder = self._backend, CudaStream(self._backend)
+        backend.call("cuStreamBeginCapture", recorder.handle, driver.api().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
+        try:
+            for command in commands:
+                command(recorder)
+        finally:
+            graph = backend.call("cuStreamEndCapture", recorder.handle)
+        try:
+            executable = backend.call("cuGraphInstantiate", graph, 0)
+        finally:
+            backend.release("cuGraphDestroy", graph)
+        launch_graph = driver.direct("cuGraphLaunch")
+        arguments = ctypes.c_void_p(int(executable)), ctypes.c_void_p(self.handle)
+
+        def replay(serial: int) -> None:
+            if launch_graph(*arguments):
+                self._retry("cuGraphLaunch", lambda: launch_graph(*arguments))
+
+        weakref.finalize(replay, backend.release, "cuGraphExecDestroy", executable).atexit = False
+        return replay
+
+    def cancel(self, serial: int) -> None:
+        if "_cancellation" in vars(self):
+            flag, side = self._cancellation
+            self._backend.call("cuStreamWriteValue64", side.handle, flag, serial, 0)
+
+    def take_faults(self) -> list[Fault]:
+        code, self._backend.sticky_error = self._backend.sticky_error, None
+        return [] if code is None else [Fault(driver.STICKY[code][0], f"it {driver.STICKY[code][1]}", None)]

@@ -1,0 +1,111 @@
+"""Runs Clang: preprocess, rewrite the tokens, compile to unoptimised IR."""
+
+import os
+import re
+from pathlib import Path
+
+from anymetal.compiler import diagnostics, toolchain
+from anymetal.compiler.ir.module import Module
+from anymetal.compiler.options import Options
+from anymetal.compiler.rewrite import lexical
+from anymetal.compiler.rewrite.attributes import AttributeRewriter
+from anymetal.compiler.rewrite.declarations import find_declarations
+from anymetal.compiler.rewrite.methods import rewrite_methods
+from anymetal.compiler.rewrite.refusals import Refusals
+from anymetal.compiler.rewrite.repairs import repair
+from anymetal.compiler.rewrite.storage import rewrite_storage
+from anymetal.compiler.rewrite.tokens import Source
+from anymetal.core.errors import CompileError
+from anymetal.core.reflection import EntryPoint
+
+_INCLUDE = Path(__file__).with_name("include")
+_MAX_ROUNDS = 24
+_LINE_MARKER = re.compile(rb'^(# \d+ ")([^/<"].*)"', re.MULTILINE)
+_DIAGNOSTIC_FLAGS = ["-fno-caret-diagnostics", "-fno-color-diagnostics", "-ferror-limit=2000"]
+_COMPILE_FLAGS = """
+    -x c++ -std=c++23 --target=nvptx64-nvidia-cuda -march=sm_80 -nogpulib -nostdinc -undef -fdeclspec -fno-char8_t
+    -fno-exceptions -fno-rtti -fno-strict-aliasing -fno-threadsafe-statics -fno-discard-value-names
+    -fwrapv -fwrapv-pointer -fno-strict-return -fno-finite-loops -fno-strict-float-cast-overflow
+    -ftrivial-auto-var-init=zero -ftrivial-auto-var-init-max-size=512
+    -Xclang -no-enable-noundef-analysis -Xclang -disable-lifetime-markers
+    -Xclang -ffloat16-excess-precision=none -Xclang -fbfloat16-excess-precision=none
+    -S -emit-llvm -O2 -Xclang -disable-llvm-passes -g -Xclang -debug-info-kind=standalone -fdebug-compilation-dir=/
+    -Wno-everything -Wshift-count-overflow -Wshift-count-negative -Werror=vla-cxx-extension -Werror=c++11-narrowing
+    -fdiagnostics-print-source-range-info -Xclang -fno-diagnostics-use-presumed-location -ftemplate-backtrace-limit=0
+""".split()
+
+
+def preprocess(text: str, file: str, options: Options) -> str:
+    """`file` names the text in messages, and its folder is where `#include "..."` looks first."""
+    folder = os.path.dirname(file)
+    macros = [
+        "__METAL__=1",
+        "__METAL_MACOS__=1",
+        f"__METAL_VERSION__={options.version}",
+        "__METAL_FAST_MATH__=true",
+        "__METAL_PRECISE_MATH__=false",
+        f"__METAL_MAYBE_FAST_MATH__={'false' if options.math == 'safe' else 'true'}",
+        "__HAVE_SIMDGROUP_MATRIX__=1",
+        *(["__HAVE_BFLOAT__=1"] if options.version >= 310 else []),
+        *(["__FAST_MATH__=1"] if options.math == "fast" else []),
+        *options.defines,
+    ]
+    flags = ["-E", "-x", "c++", "-std=c++17", "--target=nvptx64-apple-macos", "-nogpulib", "-nostdinc", "-w"]
+    flags += ["-U__NVPTX__", "-U__PTX__", "-U__CUDA_ARCH__", *_DIAGNOSTIC_FLAGS]
+    flags += [f"-D{macro}" for macro in macros]
+    flags += [f"-I{path}" for path in (*options.include_dirs, _INCLUDE / "public")]
+    source = f'#line 1 "{_escaped(os.path.basename(file))}"\n{text}\n'.encode(errors="replace")
+    result = toolchain.run("clang", [*flags, "-"], source, cwd=folder or None)
+    if result.returncode:
+        found = diagnostics.parse(result.stderr.decode(errors="replace"))
+        for diagnostic in found:
+            diagnostic.file = _beside(folder, diagnostic.file)
+        raise _failure(found, {file: text}, result.stderr)
+
+    def relocate(marker: re.Match[bytes]) -> bytes:
+        return marker[1] + _beside(_escaped(folder), marker[2].decode()).encode() + b'"'
+
+    return _LINE_MARKER.sub(relocate, result.stdout).decode(errors="replace")
+
+
+def compile_to_ir(preprocessed: str, options: Options, texts: dict[str, str]) -> tuple[Module, list[EntryPoint]]:
+    """Returns the module, with debug records, and the kernels that had to be left out of it."""
+    source = Source(preprocessed)
+    if forbidden := [diagnostics.at_token(*found) for found in lexical.rewrite_words(source)]:
+        raise diagnostics.to_error(forbidden, texts)
+    lexical.rewrite_pragmas(source)
+    declarations = find_declarations(source)
+    attributes = AttributeRewriter(source)
+    rewrite_storage(source, declarations)
+    attributes.rewrite(declarations)
+    rewrite_methods(source, declarations)
+    refusals = Refusals(source, declarations, attributes)
+
+    flags = [*_COMPILE_FLAGS, *_DIAGNOSTIC_FLAGS, f"-I{_INCLUDE / 'library'}"]
+    flags.append(f"-ffp-contract={'on' if options.math == 'safe' else 'fast'}")
+    default_math = f"#define __AM_DEFAULT_MATH {'math' if options.math == 'safe' else 'fast_math'}\n"
+    source.prepend(default_math + lexical.library_settings(source) + '#include "vector.h"')
+    repaired: set[tuple[int, str]] = set()
+    for _ in range(_MAX_ROUNDS):
+        result = toolchain.run("clang", [*flags, "-", "-o", "-"], str(source).encode())
+        found = diagnostics.parse(result.stderr.decode(errors="replace"), source)
+        if repair(source, found, repaired) or refusals.remove_failing(found):
+            continue
+        if result.returncode == 0:
+            return Module.parse(result.stdout.decode(errors="replace")), refusals.entry_points
+        break
+    raise _failure(found, texts, result.stderr)
+
+
+def _failure(found: list[diagnostics.Diagnostic], texts: dict[str, str], output: bytes) -> CompileError:
+    error = diagnostics.to_error(found, texts)
+    detail = output.decode(errors="replace").strip()[:500] or "it crashed, as it does on very deep nesting"
+    return error if error.findings else CompileError(f"{next(iter(texts))}: Clang failed: {detail}")
+
+
+def _escaped(name: str) -> str:
+    return "".join(chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:03o}" for byte in os.fsencode(name))
+
+
+def _beside(folder: str, name: str) -> str:
+    return name if name.startswith("<") else os.path.join(folder, name.removeprefix("./"))

@@ -1,0 +1,1 @@
+"""The one reader and printer of LLVM IR, and the model that every pass works on."""

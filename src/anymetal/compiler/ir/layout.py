@@ -1,0 +1,44 @@
+"""Sizes and alignments of LLVM types. They are the same on every target that we compile for."""
+
+from anymetal.compiler.ir import syntax
+from anymetal.compiler.ir.instruction import Instruction
+from anymetal.compiler.ir.module import Module
+from anymetal.core.types import round_up
+
+_FLOAT_BYTES = {"half": 2, "bfloat": 2, "float": 4, "double": 8}
+
+
+def size_and_alignment(module: Module, kind: str) -> tuple[int, int]:
+    kind = module.types.get(kind, kind)
+    if kind.startswith(("{", "<{")):
+        size, alignment = 0, 1
+        for member in members(kind):
+            member_size, member_alignment = size_and_alignment(module, member)
+            member_alignment = 1 if kind[0] == "<" else member_alignment
+            size, alignment = round_up(size, member_alignment) + member_size, max(alignment, member_alignment)
+        return round_up(size, alignment), alignment
+    if kind[0] in "[<":
+        count, _, element = kind[1:-1].partition(" x ")
+        size, alignment = size_and_alignment(module, element)
+        return (size * int(count), alignment) if kind[0] == "[" else (_power_of_two(size * int(count)),) * 2
+    size = 8 if kind.startswith("ptr") else _FLOAT_BYTES.get(kind) or _power_of_two(-(-int(kind[1:]) // 8))
+    return size, min(size, 16)
+
+
+def members(aggregate: str) -> list[str]:
+    """The member types of a struct, or the elements of an aggregate constant."""
+    packed = aggregate.startswith("<{")
+    return syntax.split_list(aggregate[2:-2] if packed else aggregate[1:-1])
+
+
+def type_of(module: Module, instruction: Instruction) -> str:
+    kind = instruction.type
+    if instruction.opcode == "extractvalue":
+        for index in instruction.parts()[1:]:
+            kind = module.types.get(kind, kind)
+            kind = kind[1:-1].partition(" x ")[2] if kind[0] == "[" else members(kind)[int(index)]
+    return kind
+
+
+def _power_of_two(size: int) -> int:
+    return 1 << (size - 1).bit_length()

@@ -1,0 +1,133 @@
+"""The small grammar of LLVM IR text: names, lists, types, operands and strings."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+NAME = r'(?:[-\w.$]+|"[^"]*")'
+_STRING = r'"[^"]*"'
+_LOCAL = re.compile(rf"%{NAME}|@{_STRING}|{_STRING}")
+_GLOBAL = re.compile(rf"@{NAME}|{_STRING}")
+_PUNCTUATION = re.compile(rf"{_STRING}|[][(){{}}<>,]")
+_SIMPLE_TYPE = re.compile(rf"ptr(?: addrspace\(\d+\))?|(?:i\d+|half|bfloat|float|double|void|label|metadata)\b|%{NAME}")
+_WORD = re.compile(r"[\w.]+")
+_ATTRIBUTE = re.compile(
+    r"(?:align \d+|noundef|nonnull|signext|zeroext|noalias|readonly|writeonly|readnone|returned|immarg|writable"
+    r"|dead_on_\w+|nofree|inreg|(?:dereferenceable\w*|captures|range|nofpclass|byval|sret|initializes|elementtype)(?=\())"
+)
+_CONSTANT_EXPRESSION = re.compile(
+    r"\b(getelementptr|addrspacecast|bitcast|ptrtoint|inttoptr|trunc|add|sub|xor)((?: (?:inbounds|nuw|nsw|nusw))*) \("
+)
+
+
+class Operand(NamedTuple):
+    type: str
+    value: str
+    attributes: str = ""
+
+    def __str__(self) -> str:
+        return " ".join(part for part in (self.type, self.attributes, self.value) if part)
+
+
+def closing(text: str, start: int) -> int:
+    """The position just past the bracket that matches the one at `start`."""
+    depth = 0
+    for match in _PUNCTUATION.finditer(text, start):
+        depth += (match[0] in "([{<") - (match[0] in ")]}>")
+        if depth == 0:
+            return match.end()
+    raise ValueError(f"unbalanced brackets in LLVM IR: {text[:200]}")
+
+
+def split_list(text: str) -> list[str]:
+    """Splits at the commas that are outside brackets and strings."""
+    parts, depth, start = [], 0, 0
+    for match in _PUNCTUATION.finditer(text):
+        if match[0] == "," and depth == 0:
+            parts.append(text[start : match.start()].strip())
+            start = match.end()
+        depth += (match[0] in "([{<") - (match[0] in ")]}>")
+    last = text[start:].strip()
+    return [*parts, last] if last else parts
+
+
+def split_type(text: str) -> tuple[str, str, str]:
+    """The keywords before the first type in `text`, that type, and what follows."""
+    at = 0
+    while at < len(text):
+        if text[at] in "<[{":
+            end = closing(text, at)
+        elif simple := _SIMPLE_TYPE.match(text, at):
+            end = simple.end()
+        else:
+            word = _WORD.match(text, at)
+            at = word.end() if word else closing(text, at) if text[at] == "(" else at + 1
+            continue
+        return text[:at], text[at:end], text[end:].lstrip()
+    raise ValueError(f"no type in LLVM IR: {text[:200]}")
+
+
+def operand(text: str) -> Operand:
+    _, kind, rest = split_type(text)
+    at = 0
+    while attribute := _ATTRIBUTE.match(rest, at):
+        at = attribute.end()
+        at = (closing(rest, at) if rest.startswith("(", at) else at) + 1
+    return Operand(kind, rest[at:], rest[:at].strip())
+
+
+def local_names(text: str) -> list[str]:
+    return [name for name in _LOCAL.findall(text) if name[0] == "%"]
+
+
+def global_names(text: str) -> list[str]:
+    return [name for name in _GLOBAL.findall(text) if name[0] == "@"]
+
+
+def map_locals(text: str, change: Callable[[str], str]) -> str:
+    return _LOCAL.sub(lambda match: change(match[0]) if match[0][0] == "%" else match[0], text)
+
+
+def rename(text: str, names: Mapping[str, str]) -> str:
+    return _LOCAL.sub(lambda match: names.get(match[0], match[0]), text)
+
+
+def rename_globals(text: str, names: Mapping[str, str]) -> str:
+    return _GLOBAL.sub(lambda match: names.get(match[0], match[0]), text)
+
+
+def replace_word(text: str, words: str, replacement: str) -> str:
+    """Replaces a pattern of keywords, leaving names and strings alone."""
+    pattern = rf"{_STRING}|(?<![-\w.$%@!])({words})(?![-\w.$:])"
+    return re.sub(pattern, lambda match: replacement if match[1] else match[0], text)
+
+
+def outline_constant_expressions(text: str, emit: Callable[[str], str]) -> str:
+    """Turns constant expressions that have come to hold a local value into instructions.
+
+    `emit` takes an instruction's text and returns the name of its result.
+    """
+    for match in reversed(list(_CONSTANT_EXPRESSION.finditer(text))):
+        end = closing(text, match.end() - 1)
+        parts = split_list(text[match.end() : end - 1])
+        if not any(local_names(operand(part).value.partition(" to ")[0]) for part in parts):
+            continue
+        if match[1] in ("add", "sub", "xor"):
+            parts[1] = operand(parts[1]).value
+        text = text[: match.start()] + emit(f"{match[1]}{match[2]} {', '.join(parts)}") + text[end:]
+    return text
+
+
+def address_space(pointer_type: str) -> int:
+    return int(pointer_type[14:-1]) if pointer_type.startswith("ptr addrspace(") else 0
+
+
+def decode_string(literal: str) -> str:
+    """The text of `"..."` or `c"..."`."""
+    raw = literal[literal.index('"') + 1 : literal.rindex('"')].encode()
+    unescaped = re.sub(rb"\\(\\|[0-9A-F]{2})", lambda m: m[1] if m[1] == b"\\" else bytes.fromhex(m[1].decode()), raw)
+    return unescaped.decode(errors="replace").removesuffix("\0")
+
+
+def byte_array(data: bytes) -> Operand:
+    return Operand(f"[{len(data)} x i8]", 'c"' + "".join(f"\\{byte:02X}" for byte in data) + '"')

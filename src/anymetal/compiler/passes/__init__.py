@@ -1,0 +1,1 @@
+"""Analyses and transformations of the IR that every back end shares."""

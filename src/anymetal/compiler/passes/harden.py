@@ -1,0 +1,64 @@
+"""Gives a fixed result to what Metal leaves unspecified and LLVM would treat as licence to delete code."""
+
+from anymetal.compiler.ir import syntax
+from anymetal.compiler.ir.function import Function
+from anymetal.compiler.ir.instruction import DIVISIONS, SHIFTS, Instruction
+
+
+def define_undefined_operations(function: Function) -> None:
+    """Runs on Clang's own output, before anything can fold a bad shift or division."""
+
+    def change(instruction: Instruction) -> list[str] | None:
+        if "poison" in instruction.text:
+            instruction.text = syntax.replace_word(instruction.text, "poison", "zeroinitializer")
+        if instruction.opcode in SHIFTS:
+            return _mask_count(function, instruction)
+        if instruction.opcode in DIVISIONS:
+            return _guard_divisor(function, instruction)
+        if instruction.opcode == "trunc" and instruction.type == "i1":  # a bool from memory may hold any byte
+            return [f"{instruction.result} = icmp ne {instruction.operand(0)}, 0"]
+        if instruction.result == "%retval" and instruction.opcode == "alloca":  # a path may lack `return`
+            return [str(instruction), f"store {instruction.parts()[0]} zeroinitializer, ptr %retval"]
+        return None
+
+    function.rewrite(change)
+    # Allocations stay first, where the inliner looks for them.
+    function.blocks[0].instructions.sort(key=lambda instruction: instruction.opcode != "alloca")
+
+
+def zero_undefined_values(function: Function) -> None:
+    """Runs once variables are in registers, where one that nothing wrote shows as `undef`."""
+    for instruction in function.instructions():
+        if "undef" in instruction.text:
+            instruction.text = syntax.replace_word(instruction.text, "undef", "zeroinitializer")
+
+
+def _mask_count(function: Function, shift: Instruction) -> list[str] | None:
+    value, count = shift.operand(0), shift.parts()[1]
+    width = int(value.type[1:])
+    if count.isdigit() and int(count) < width:
+        return None
+    masked = function.fresh("count")
+    return [f"{masked} = and {value.type} {count}, {width - 1}", f"{shift.result} = {shift.opcode} {value}, {masked}"]
+
+
+def _guard_divisor(function: Function, division: Instruction) -> list[str] | None:
+    """x / 0 is x, x % 0 is 0, and MIN / -1 wraps. The guard depends on the divisor alone, so it hoists."""
+    value, divisor = division.operand(0), division.parts()[1]
+    if divisor.lstrip("-").isdigit() and int(divisor) not in (0, -1):
+        return None
+    kind, name, is_signed = value.type, function.fresh("divisor"), division.opcode[0] == "s"
+    quotient = f"{name}.quotient" if division.opcode == "sdiv" else division.result
+    code = [
+        f"{name}.moved = add {kind} {divisor}, {int(is_signed)}",
+        f"{name}.bad = icmp ule {kind} {name}.moved, {int(is_signed)}",
+        f"{name} = select i1 {name}.bad, {kind} 1, {kind} {divisor}",
+        f"{quotient} = {division.opcode} {value}, {name}",
+    ]
+    if division.opcode == "sdiv":
+        code += [
+            f"{name}.negate = icmp eq {kind} {divisor}, -1",
+            f"{name}.negated = sub {kind} 0, {quotient}",
+            f"{division.result} = select i1 {name}.negate, {kind} {name}.negated, {kind} {quotient}",
+        ]
+    return code

@@ -1,0 +1,110 @@
+"""Numbers the places where the lanes of a SIMD group meet, in the order of the source text.
+
+Both back ends follow one rule: when every lane has stopped at such a place, those at the lowest
+rank go on, and they are the active lanes there. A loop with a meeting place gets one more at its
+end, the latch, so that no lane starts the next iteration early. That is lockstep execution with
+full reconvergence, and it holds however the optimiser later reshapes the branches.
+
+Clang lays blocks out in source order, and the inliner does not keep it, so this runs first.
+"""
+
+from anymetal.compiler.ir import flow, syntax
+from anymetal.compiler.ir.function import Block, Function
+from anymetal.compiler.ir.instruction import Instruction
+from anymetal.compiler.ir.module import Module
+from anymetal.compiler.passes.entry import KERNEL
+
+SOURCE_POINTS = ("@__am_converge", "@__am_barrier")
+CONVERGE = "@am.converge"  # (rank, CPU step) -> active lanes
+LATCH = "@am.latch"  # (rank, the first rank in its loop)
+BARRIER = "@__am_barrier"
+UNIFORM, PUT, GET = "@__am_uniform", "@__am_put", "@__am_get"
+
+_BASE = "@am.rank_base"  # A caller leaves the callee's first rank here; inlining makes it constant.
+_INDIRECT_CALL_RANKS = 4096
+_POINT = "convergent nomerge nounwind"
+_ATTRIBUTES = {
+    BARRIER: _POINT,
+    UNIFORM: "nounwind willreturn convergent memory(none)",
+    PUT: "nounwind willreturn memory(inaccessiblemem: readwrite)",
+    GET: "nounwind willreturn memory(inaccessiblemem: read)",
+}
+
+
+def rank_sync_points(module: Module) -> None:
+    for name in _ATTRIBUTES.keys() & module.functions.keys():
+        module.functions[name].suffix = _ATTRIBUTES[name]
+    module.add(f"{_BASE} = internal global i32 0, align 4")
+    module.add(f"declare i32 {CONVERGE}(i32, ptr) {_POINT}\ndeclare void {LATCH}(i32, i32) {_POINT}")
+    ranker = _Ranker(module)
+    for function in module.definitions():
+        ranker.ranks_in(function.name)
+    module.functions[KERNEL].prepend([f"store i32 0, ptr {_BASE}"])
+
+
+def drop_uniform_marks(kernel: Function) -> None:
+    kernel.rewrite(lambda call: [f"{call.result} = add i32 {call.arguments()[0].value}, 0"] if call.callee == UNIFORM else None)
+
+
+def reads_other_threads(instruction: Instruction) -> bool:
+    """Whether its result can show what another thread writes meanwhile, as a spin loop needs."""
+    return bool(instruction.result) and (instruction.is_atomic or instruction.is_volatile)
+
+
+def _needs_lockstep(instruction: Instruction) -> bool:
+    """Volatile threadgroup memory is how older code shares within a SIMD group without barriers."""
+    return instruction.is_volatile and not instruction.is_atomic and syntax.address_space(instruction.operand(1).type) == 3
+
+
+class _Ranker:
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._counts: dict[str, int] = {}
+
+    def ranks_in(self, name: str) -> int:
+        """How many ranks a call to the function takes up. Numbers its points on first asking."""
+        if name not in self._counts:
+            function = self._module.functions.get(name)
+            self._counts[name] = self._number(function) if function and function.is_definition else 0
+        return self._counts[name]
+
+    def _number(self, function: Function) -> int:
+        base, count = function.fresh("base"), 0
+        first_rank: dict[str, int] = {}
+        by_label = {block.label: block for block in function.blocks}
+        blocks: list[Block] = []
+        setup = [f"{base} = load i32, ptr {_BASE}"]
+
+        def rank(offset: int) -> str:
+            name = function.fresh("rank")
+            setup.append(f"{name} = add i32 {base}, {offset}")
+            return f"i32 {name}"
+
+        for block in function.blocks:
+            first_rank[block.label] = count
+            code: list[Instruction | str] = []
+            for instruction in block.instructions:
+                callee = instruction.callee
+                if callee == "@__am_converge":
+                    instruction.text = f"i32 {CONVERGE}({rank(count)}, {instruction.arguments()[0]})"
+                    count += 1
+                elif _needs_lockstep(instruction):
+                    code.append(f"{function.fresh('lanes')} = call i32 {CONVERGE}({rank(count)}, ptr null)")
+                    count += 1
+                elif reads_other_threads(instruction):
+                    count += 1  # Any loop around it needs a latch, at which a spinning thread can yield.
+                elif inner := (_INDIRECT_CALL_RANKS if callee.startswith("%") else self.ranks_in(callee)):
+                    code.append(f"store {rank(count)}, ptr {_BASE}")
+                    count += inner
+                code.append(instruction)
+            block.instructions = Block("", code).instructions
+            blocks.append(block)
+            for header in dict.fromkeys(block.terminator.targets()):
+                if first_rank.get(header, count) < count:
+                    latch = f"call void {LATCH}({rank(count)}, {rank(first_rank[header])})"
+                    blocks.append(flow.split_edge(function, block, by_label[header], [latch]))
+                    count += 1
+        function.blocks = blocks
+        if len(setup) > 1:
+            function.prepend(setup)
+        return count

@@ -1,0 +1,1 @@
+"""Turns preprocessed MSL into the C++ that Clang accepts, token by token."""

@@ -1,0 +1,146 @@
+"""Preprocessed source as a list of editable tokens that remember where they came from."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+TOKEN = re.compile(
+    r"""(?:u8|[uUL])?(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')
+      | \.?\d(?:[eEpP][-+]|'?[\w.])*
+      | [\w$]+
+      | <<=|>>=|<=>|->\*|\.\.\.|::|->|\+\+|--|<<|>>|&&|\|\||\.\*|[-+*/%&|^!=<>]=
+      | \S""",
+    re.VERBOSE,
+)
+_LINE_MARKER = re.compile(r'# (\d+) "(.*)"')
+_OPENER = {")": "(", "]": "[", "}": "{"}
+
+
+@dataclass
+class Line:
+    file: str
+    number: int
+    directive: str = ""
+    tokens: list["Token"] = field(default_factory=list)
+
+
+class Token:
+    """`spelling` is what the user wrote. Clang sees `before`, `text` and `after`."""
+
+    __slots__ = ("after", "before", "index", "line", "partner", "spelling", "text")
+
+    def __init__(self, spelling: str, line: Line, index: int) -> None:
+        self.spelling = self.text = spelling
+        self.before = self.after = ""
+        self.line = line
+        self.index = self.partner = index  # A bracket's partner is the one that matches it.
+
+    @property
+    def is_name(self) -> bool:
+        return self.spelling.isidentifier()
+
+    @property
+    def output(self) -> str:
+        return self.before + self.text + self.after
+
+
+class Source:
+    def __init__(self, preprocessed: str) -> None:
+        self.lines: list[Line] = []
+        self.tokens: list[Token] = []
+        file, number = "", 1
+        for text in preprocessed.split("\n"):
+            line = Line(file, number)
+            self.lines.append(line)
+            number += 1
+            if marker := _LINE_MARKER.match(text):
+                number, file = int(marker[1]), codecs.escape_decode(marker[2].encode())[0].decode(errors="replace")
+                line.directive = f'#line {max(number, 1)} "{marker[2]}"'
+            elif text.lstrip().startswith("#"):
+                line.directive = text.strip()
+            else:
+                first = len(self.tokens)
+                line.tokens = [Token(word, line, first + at) for at, word in enumerate(TOKEN.findall(text))]
+                self.tokens += line.tokens
+        self._pair_brackets()
+
+    def _pair_brackets(self) -> None:
+        stack: list[Token] = []
+        for token in self.tokens:
+            if token.spelling in ("(", "[", "{"):
+                stack.append(token)
+            elif stack and stack[-1].spelling == _OPENER.get(token.spelling):
+                opener = stack.pop()
+                opener.partner, token.partner = token.index, opener.index
+
+    def __getitem__(self, index: int) -> str:
+        """The spelling at `index`; empty past either end."""
+        return self.tokens[index].spelling if 0 <= index < len(self.tokens) else ""
+
+    def skip(self, index: int) -> int:
+        """The index past the token at `index`, or past the bracketed group that it opens."""
+        return max(index, self.tokens[index].partner) + 1
+
+    def outside_brackets(self, start: int, end: int) -> Iterator[int]:
+        while start < end:
+            yield start
+            start = self.skip(start)
+
+    def past_angles(self, start: int) -> int | None:
+        """The index past the template arguments that open at `start`; None if that `<` is a comparison."""
+        depth, at = 0, start
+        while self[at] not in ("", ";", ")", "]", "}"):
+            if self[at] == "<" and self.tokens[at - 1].is_name:
+                depth += 1
+            elif self[at] in (">", ">>"):
+                depth -= len(self[at])
+            elif self[at] == "{" and self[at + 1] != "}":
+                break
+            at = self.skip(at)
+            if depth <= 0:
+                return at
+        return None
+
+    def top_level(self, start: int, end: int) -> Iterator[int]:
+        """The indices that are in no bracket and no list of template arguments."""
+        while start < end:
+            yield start
+            opens = self[start] == "<" and self.tokens[start - 1].is_name and self[start - 1] != "operator"
+            past = self.past_angles(start) if opens else None
+            start = past if past and past <= end else self.skip(start)
+
+    def split_commas(self, start: int, end: int) -> list[range]:
+        commas = [at for at in self.top_level(start, end) if self[at] == ","]
+        bounds = zip([start, *(at + 1 for at in commas)], [*commas, end], strict=True)
+        return [range(first, last) for first, last in bounds if first < last]
+
+    def spelled(self, span: range) -> str:
+        return " ".join(self[at] for at in span)
+
+    def rewritten(self, span: range) -> str:
+        return " ".join(self.tokens[at].output for at in span)
+
+    def erase(self, span: range) -> None:
+        for at in span:
+            token = self.tokens[at]
+            token.before = token.text = token.after = ""
+
+    def wrap(self, first: Token, last: Token, opening: str, closing: str) -> None:
+        first.before = opening + first.before
+        last.after += closing
+
+    def __str__(self) -> str:
+        return "\n".join(line.directive or " ".join(token.output for token in line.tokens) for line in self.lines)
+
+    def token_at(self, row: int, column: int) -> Token | None:
+        """The token at a position in `str(self)`, where columns count bytes."""
+        tokens = self.lines[row - 1].tokens if 0 < row <= len(self.lines) else []
+        for token in tokens:
+            column -= len(token.output.encode()) + 1
+            if column <= 0:
+                return token
+        return tokens[-1] if tokens else None
+
+    def prepend(self, directives: str) -> None:
+        self.lines[:0] = [Line("<built-in>", 1, directive) for directive in directives.split("\n")]

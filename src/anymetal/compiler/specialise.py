@@ -1,0 +1,84 @@
+"""Cuts one kernel out of a file, fixes its constants, and optimises it into a single function."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from anymetal.compiler import optimizer
+from anymetal.compiler.builtins import Id
+from anymetal.compiler.ir import layout
+from anymetal.compiler.ir.module import Module
+from anymetal.compiler.passes import entry as entry_pass
+from anymetal.compiler.passes import harden, ranks, variables
+from anymetal.core.errors import LaunchError, compile_error
+from anymetal.core.reflection import EntryPoint, Reflection
+from anymetal.core.types import round_up
+
+_INLINE = ["sroa", "always_inliner", "sroa", "always_inliner", "global_dead_code_eliminate"]
+_FUNCTION_ATTRIBUTES = "convergent nounwind null_pointer_is_valid"
+
+
+@dataclass(frozen=True)
+class Facts:
+    used_resources: list[int]  # positions in EntryPoint.resources
+    used_threadgroup_parameters: list[int]
+    static_threadgroup_bytes: int
+    is_cooperative: bool  # it has barriers, SIMD operations or threadgroup memory
+    numbers_threads: bool  # it depends on how a group's threads are numbered or fall into SIMD groups
+    uses_matrices: bool
+
+
+def specialise(
+    whole: Module, reflection: Reflection, entry: EntryPoint, constants: Mapping[str, bytes], on_nvidia: bool
+) -> tuple[Module, Facts]:
+    names, initializers = variables.with_initializers(whole, entry.symbol)
+    module = whole.subset(names)
+    uses_matrices = "@__am_matrix_step" in names
+    is_cooperative = (
+        not names.isdisjoint(ranks.SOURCE_POINTS)
+        or any(variable.space == 3 for variable in module.globals.values())
+        or any(parameter.kind == "threadgroup" for parameter in entry.parameters)
+    )
+    settings = {"@__am_on_nvidia": bytes([on_nvidia]), "@__am_lanes_relabelled": bytes([on_nvidia and uses_matrices])}
+    variables.set_constants(module, [constant.symbol for constant in reflection.constants], {**constants, **settings})
+    variables.prepare_threadgroup_variables(module)
+
+    # `constant` memory is ordinary memory that nobody writes.
+    module = module.without_address_spaces(4)
+    for function in module.definitions():
+        harden.define_undefined_operations(function)
+        function.suffix = f"alwaysinline {_FUNCTION_ATTRIBUTES}"
+    entry_pass.add_entry(module, entry, reflection.global_inputs, initializers, _FUNCTION_ATTRIBUTES)
+    ranks.rank_sync_points(module)
+    module = optimizer.optimize(module, _INLINE)
+
+    kernel = module.functions[entry_pass.KERNEL]
+    harden.zero_undefined_values(kernel)
+    variables.make_private(module, kernel)
+    module = optimizer.optimize(module, ["default", "lcssa"])
+    _reject_leftovers(module, reflection, entry)
+
+    kernel = module.functions[entry_pass.KERNEL]
+    static_bytes = 0
+    for variable in variables.threadgroup_variables(module):
+        static_bytes = round_up(static_bytes, variable.alignment) + layout.size_and_alignment(module, variable.type)[0]
+    resources, threadgroup_parameters = entry_pass.used_inputs(kernel)
+    ids = {int(call.arguments()[0].value) for call, _ in kernel.skim(f"{entry_pass.ID}(")}
+    numbers_threads = ranks.CONVERGE in kernel.references() or not ids.isdisjoint([Id.INDEX, Id.SIMD_INDEX, Id.LANE])
+    static_bytes = round_up(static_bytes, 16)
+    return module, Facts(resources, threadgroup_parameters, static_bytes, is_cooperative, numbers_threads, uses_matrices)
+
+
+def _reject_leftovers(module: Module, reflection: Reflection, entry: EntryPoint) -> None:
+    used = module.reachable([entry_pass.KERNEL])
+    undefined = [name for name, variable in module.globals.items() if name in used and not variable.initializer]
+    if unset := [f"'{c.name}' ({c.type.name}, index {c.index})" for c in reflection.constants if c.symbol in undefined]:
+        raise LaunchError(f"it reads function constants that are not set: {', '.join(unset)}; see constants= of Library.kernel")
+    if undefined:
+        problem = f"uses '{undefined[0][1:]}', which is never defined"
+        raise compile_error(f"kernel '{entry.name}' {problem}", entry.file, entry.line)
+    for function in module.definitions():
+        per_thread = (name.startswith("@am.") for name in function.references())
+        shared = (module.globals[name].space == 3 for name in function.references() if name in module.globals)
+        if function.name != entry_pass.KERNEL and (any(per_thread) or any(shared)):
+            problem = "calls a function with barriers, SIMD operations or threadgroup variables through a pointer"
+            raise compile_error(f"kernel '{entry.name}' {problem}, which anymetal does not support", entry.file, entry.line)

@@ -1,0 +1,74 @@
+"""Finds and runs Clang and lld, both of which are inside the `zig` binary."""
+
+import functools
+import hashlib
+import importlib.util
+import os
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from anymetal.core.errors import CompileError, DeviceError
+
+TIME_LIMIT_SECONDS = 600
+_PACKAGE = Path(__file__).parent.parent
+
+
+def zig() -> str:
+    if override := os.environ.get("ANYMETAL_ZIG"):
+        if not (os.path.isfile(override) and os.access(override, os.X_OK)):
+            raise DeviceError(f"ANYMETAL_ZIG is {override}, which is not an executable file")
+        return os.path.abspath(override)
+    spec = importlib.util.find_spec("ziglang")
+    if spec is None or spec.origin is None:
+        raise DeviceError("Clang is missing: run `pip install ziglang==0.17.1`, or set ANYMETAL_ZIG to a zig binary")
+    return str(Path(spec.origin).with_name("zig"))
+
+
+def run(
+    tool: str, arguments: Sequence[str], source: bytes = b"", cwd: str | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    # These variables would add include folders that a Mac's compiler does not see.
+    environment = {name: value for name, value in os.environ.items() if not name.endswith(("CPATH", "INCLUDE_PATH"))}
+    try:
+        return subprocess.run(
+            [zig(), tool, *arguments],
+            input=source,
+            capture_output=True,
+            cwd=cwd,
+            env=environment,
+            timeout=TIME_LIMIT_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise CompileError(f"compiling took more than the limit of {TIME_LIMIT_SECONDS} s") from None
+    except OSError as error:
+        raise DeviceError(f"cannot run {zig()}: {error.strerror}") from None
+
+
+def output_of(tool: str, arguments: Sequence[str], source: bytes = b"") -> bytes:
+    """Runs a step whose input we generated, so that a failure is not the user's."""
+    result = run(tool, arguments, source)
+    if result.returncode:
+        detail = result.stderr.decode(errors="replace").strip()[:2000]
+        raise DeviceError(f"the toolchain failed ({tool}, exit status {result.returncode}): {detail}")
+    return result.stdout
+
+
+def fingerprint() -> str:
+    """Changes whenever anything that shapes compiled code does."""
+    binary = os.stat(zig())
+    return f"{binary.st_size}-{binary.st_mtime_ns}-{_own_fingerprint()}"
+
+
+@functools.cache
+def _own_fingerprint() -> str:
+    digest = hashlib.sha256()
+    for room in ("core", "compiler", "backends"):
+        for folder, subfolders, names in os.walk(_PACKAGE / room):
+            subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
+            for name in sorted(names):
+                digest.update(Path(folder, name).read_bytes())
+    llvmlite = importlib.util.find_spec("llvmlite")
+    if llvmlite and llvmlite.origin and (version := Path(llvmlite.origin).with_name("_version.py")).exists():
+        digest.update(version.read_bytes())
+    return digest.hexdigest()

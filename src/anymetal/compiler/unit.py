@@ -1,0 +1,68 @@
+"""A compiled source file, and the kernels that are specialised from it one at a time."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+from anymetal.compiler import cache, frontend, optimizer
+from anymetal.compiler.ir.debug import stripped
+from anymetal.compiler.ir.module import Module
+from anymetal.compiler.options import Options
+from anymetal.compiler.reflect import reflect
+from anymetal.compiler.specialise import Facts, specialise
+from anymetal.compiler.validate import validate
+from anymetal.core.reflection import EntryPoint, Reflection
+
+
+class Unit:
+    def __init__(self, text: str, file: str, options: Options) -> None:
+        self.file = file
+        self._text, self._options = text, options
+        # Preprocessing takes milliseconds, and its output stands for the source, every include and every macro.
+        self._preprocessed = frontend.preprocess(text, file, options)
+        self.key = cache.key(self._preprocessed, options.math, options.version)
+        stored = cache.load(f"{self.key}-reflection")
+        self.reflection = self._compile() if stored is None else Reflection.from_json(stored)
+
+    @cached_property
+    def module(self) -> Module:
+        if (stored := cache.load(f"{self.key}-ir")) is not None:
+            return Module.parse(stored.decode())
+        self._compile()
+        return self.module
+
+    def _compile(self) -> Reflection:
+        optimizer.warm_up()
+        module, refused = frontend.compile_to_ir(self._preprocessed, self._options, {self.file: self._text})
+        reflection = reflect(module, refused)
+        validate(module, reflection)
+        self.module = stripped(module)
+        cache.store(f"{self.key}-ir", str(self.module).encode())
+        cache.store(f"{self.key}-reflection", reflection.to_json().encode())
+        return reflection
+
+    def specialise(self, entry: EntryPoint, constants: Mapping[str, bytes], on_nvidia: bool) -> "KernelCode":
+        """`constants` holds the bytes of each function constant that is set, by symbol."""
+        key = cache.key(self.key, entry.symbol, sorted(constants.items()), on_nvidia)
+
+        def build() -> bytes:
+            optimizer.warm_up()
+            module, facts = specialise(self.module, self.reflection, entry, constants, on_nvidia)
+            return json.dumps([asdict(facts), str(module)]).encode()
+
+        facts, text = json.loads(cache.fetch(key, build))
+        return KernelCode(key, entry, Facts(**facts), text)
+
+
+@dataclass(frozen=True)
+class KernelCode:
+    """One kernel as one optimised function, `@am.kernel`, ready for a back end to lower."""
+
+    key: str
+    entry: EntryPoint
+    facts: Facts
+    text: str
+
+    def module(self) -> Module:
+        return Module.parse(self.text)

@@ -1,0 +1,70 @@
+"""Finds in the IR what C++ allows and Metal does not, so that a pass here is a pass on a Mac."""
+
+import graphlib
+
+from anymetal.compiler.debug_types import TypeReader
+from anymetal.compiler.ir import syntax
+from anymetal.compiler.ir.debug import DebugInfo
+from anymetal.compiler.ir.function import Function
+from anymetal.compiler.ir.instruction import Instruction
+from anymetal.compiler.ir.module import Module
+from anymetal.core.errors import compile_error
+from anymetal.core.reflection import Reflection
+
+_SPACE_NAMES = {0: "thread", 1: "device", 3: "threadgroup", 4: "constant"}
+
+
+def validate(module: Module, reflection: Reflection) -> None:
+    info = DebugInfo(module)
+    calls: dict[str, set[str]] = {}
+    pending = [entry.symbol for entry in reflection.entry_points if entry.symbol]
+    while pending:
+        if (name := pending.pop()) not in calls:
+            calls[name] = {used for used in module.references(name) if used in module.functions}
+            pending += calls[name]
+            _check_function(module, info, module.functions[name], calls[name])
+    try:
+        graphlib.TopologicalSorter(calls).prepare()
+    except graphlib.CycleError as cycle:
+        node = next(filter(None, map(info.of_function, cycle.args[1])))
+        raise compile_error(f"'{node.text('name')}' calls itself; Metal has no recursion", *info.place(node)) from None
+
+    inputs = {found.symbol for found in reflection.global_inputs}
+    for name, variable in module.globals.items():
+        node = info.of_global(name)
+        if node and variable.space < 3 and name not in inputs and not TypeReader(info).underlying(node["type"])[1]:
+            if not variable.is_constant:
+                problem = "a variable at program scope, or a static one, must be in the constant address space"
+                raise compile_error(f"'{node.text('name')}': {problem}", *info.place(node))
+
+
+def _check_function(module: Module, info: DebugInfo, function: Function, callees: set[str]) -> None:
+    for name in callees:
+        if not module.functions[name].is_definition and not name.startswith(("@llvm.", "@__am_")):
+            call = next(function.skim(name))[0]
+            label = info.of_function(name).text("name") or name[1:]
+            place = info.place(info.node(call.metadata.get("dbg", "")))
+            raise compile_error(f"'{label}' is called but never defined", *place)
+    if not info.of_function(function.name):
+        return  # The standard library has no debug records.
+    for cast, user in function.skim(" = addrspacecast "):
+        source, target = syntax.address_space(cast.operand(0).type), syntax.address_space(cast.type)
+        if "dbg" in cast.metadata and (target or (user and _keeps_as_thread_pointer(info, cast.result, user))):
+            problem = f"a {_SPACE_NAMES[source]} pointer or reference cannot become a {_SPACE_NAMES[target]} one"
+            raise compile_error(problem, *info.place(info.node(cast.metadata["dbg"])))
+
+
+def _keeps_as_thread_pointer(info: DebugInfo, pointer: str, user: Instruction) -> bool:
+    """Clang itself makes a generic pointer only to copy an object, or to pass it as `this` or by reference."""
+    if user.opcode in ("load", "store"):
+        return pointer in (user.operand(0 if user.opcode == "store" else 1).value, user.operand(1).value)
+    if user.opcode == "getelementptr":
+        return user.operand(0).type != "i8" and len(user.parts()) == 3
+    if not user.callee.startswith("@_Z"):
+        return False
+    parameters = info.items(info.node(info.of_function(user.callee).get("type", "")).get("types", ""))[1:]
+    for argument, parameter in zip(user.arguments(), parameters, strict=False):
+        node = TypeReader(info).underlying(parameter)[0]
+        if argument.value == pointer and node.get("tag") == "DW_TAG_pointer_type":
+            return "ObjectPointer" not in node.get("flags", "")
+    return False

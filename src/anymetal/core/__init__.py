@@ -1,0 +1,1 @@
+"""Errors, findings, types and layouts. Private: use the names that `anymetal` exports."""

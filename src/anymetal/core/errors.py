@@ -1,0 +1,86 @@
+"""The exceptions that anymetal raises, and what they carry."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something wrong with a kernel, and where."""
+
+    kind: str
+    severity: str
+    message: str
+    file: str
+    line: int
+    column: int = 0
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line, self.column) if part)
+        return f"{place}: {self.severity}: {self.message}"
+
+
+class Error(Exception):
+    """The base of every error that anymetal raises."""
+
+
+class _ErrorWithFindings(Error):
+    def __init__(self, message: str, findings: Iterable[Finding] = ()) -> None:
+        super().__init__(message)
+        self.findings = list(findings)
+
+
+class CompileError(_ErrorWithFindings):
+    """The source is not valid Metal, or uses a feature that is refused."""
+
+
+class KernelFault(_ErrorWithFindings):
+    """A kernel crashed or ran out of time."""
+
+
+class LaunchError(Error):
+    """A call's arguments are wrong. Nothing has run."""
+
+
+class DeviceError(Error):
+    """A device or the toolchain is missing, out of memory or lost."""
+
+
+class InputError(Error):
+    """A file or an option cannot be used."""
+
+
+class UnreadableSource(CompileError, InputError):
+    """The source or a compile option is at fault before any Metal is read."""
+
+
+class UnknownDevice(DeviceError, InputError):
+    """The name is no device's."""
+
+
+class UnknownKernel(LaunchError, KeyError, AttributeError):
+    """No such entry point. Also what `lib[name]` and `hasattr` expect to see."""
+
+    __str__ = Exception.__str__
+
+
+class KernelWarning(UserWarning):
+    """A finding that does not stop the kernel."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(str(finding))
+        self.finding = finding
+
+
+def compile_error(message: str, file: str, line: int, column: int = 0) -> CompileError:
+    finding = Finding("compile", "error", message, file, line, column)
+    return CompileError(str(finding), [finding])
+
+
+def suggest(wrong: object, choices: Iterable[str]) -> str:
+    """The tail of a message about an unknown name: the nearest valid one, or else the choices."""
+    names = list(choices)
+    if nearest := difflib.get_close_matches(str(wrong), names, n=1):
+        return f"; did you mean '{nearest[0]}'?"
+    return f"; choose from {', '.join(names[:12])}{', ...' if len(names) > 12 else ''}" if names else ""

@@ -1,0 +1,122 @@
+"""Metal's types, with their sizes and layouts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+# Metal's name: NumPy's name, bytes.
+SCALARS = {
+    "bool": ("bool", 1),
+    "char": ("int8", 1),
+    "uchar": ("uint8", 1),
+    "short": ("int16", 2),
+    "ushort": ("uint16", 2),
+    "int": ("int32", 4),
+    "uint": ("uint32", 4),
+    "long": ("int64", 8),
+    "ulong": ("uint64", 8),
+    "half": ("float16", 2),
+    "bfloat": ("bfloat16", 2),
+    "float": ("float32", 4),
+}
+
+
+def round_up(value: int, multiple: int) -> int:
+    return -(-value // multiple) * multiple
+
+
+def numpy_dtype(name: Any) -> np.dtype[Any]:
+    """As `np.dtype`, but it knows the names of `ml_dtypes` too."""
+    if isinstance(name, str) and name.startswith(("bfloat", "float8_", "float6_", "float4_")):
+        import ml_dtypes  # noqa: F401  (slow, and it registers those names)
+    dtype: np.dtype[Any] = np.dtype(name)
+    return dtype
+
+
+@dataclass(frozen=True)
+class Type:
+    """By itself, a type with no known contents, such as `void`."""
+
+    name: str
+    size: int
+    alignment: int
+
+
+@dataclass(frozen=True)
+class Scalar(Type):
+    """A number. `name` may be an enum or an atomic; `base` is always a key of SCALARS."""
+
+    base: str
+
+    @property
+    def dtype_name(self) -> str:
+        return SCALARS[self.base][0]
+
+
+@dataclass(frozen=True)
+class Array(Type):
+    """An array, or a matrix as the array of its columns."""
+
+    element: Type
+    length: int
+
+
+@dataclass(frozen=True)
+class Vector(Array):
+    pass
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    type: Type
+    offset: int
+    bit_offset: int = 0
+    bit_size: int = 0
+
+
+@dataclass(frozen=True)
+class Struct(Type):
+    fields: tuple[Field, ...]
+    is_union: bool = False
+
+
+@dataclass(frozen=True)
+class Pointer(Type):
+    space: str
+    pointee: Type
+    is_const: bool
+    is_reference: bool
+
+
+@dataclass(frozen=True)
+class TextureType(Type):
+    kind: str
+    sample: str
+    access: str
+
+
+@dataclass(frozen=True)
+class SamplerType(Type):
+    pass
+
+
+VOID = Type("void", 0, 1)
+
+
+def scalar(base: str, name: str | None = None) -> Scalar:
+    size = SCALARS[base][1]
+    return Scalar(name or base, size, size, base)
+
+
+def innermost(kind: Type) -> Type:
+    """The element of an array of arrays, a vector or a matrix."""
+    return innermost(kind.element) if isinstance(kind, Array) else kind
+
+
+def leaves(kind: Type) -> set[Type]:
+    """The types without parts that `kind` is made of."""
+    if isinstance(kind, Struct):
+        return {leaf for field in kind.fields for leaf in leaves(field.type)}
+    return leaves(kind.element) if isinstance(kind, Array) else {kind}

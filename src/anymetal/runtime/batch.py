@@ -1,0 +1,59 @@
+"""Records launches, copies and fills once, to replay them at little cost."""
+
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from anymetal.backends.interface import Command
+from anymetal.core.errors import LaunchError
+from anymetal.core.reflection import EntryPoint
+from anymetal.runtime.queue import Launch, Queue
+
+if TYPE_CHECKING:
+    from anymetal.runtime.device import Device
+
+
+class Batch:
+    """Inside `with`, this thread's work on the device is recorded instead of run.
+
+    A replay uses the same buffers, with their contents of the moment, and the same scalar values.
+    """
+
+    def __init__(self, device: "Device") -> None:
+        self._device = device
+        self._commands: list[Command] = []
+        self._kept: list[object] = []
+        self._entries: tuple[EntryPoint, ...] = ()
+        self._replays: dict[Queue, Callable[[bytes, int], None]] = {}
+        self._is_complete = False
+
+    def __enter__(self) -> "Batch":
+        if self._is_complete or self._device._recording.setdefault(threading.get_ident(), self) is not self:
+            raise LaunchError("a batch is recorded once, and not inside another")
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        del self._device._recording[threading.get_ident()]
+        self._is_complete = error_type is None
+
+    def __len__(self) -> int:
+        return len(self._commands)
+
+    def replay(self, queue: Queue | None = None) -> Launch:
+        """Queues everything that was recorded, in order."""
+        queue = self._device._own_queue(queue)
+        if not self._is_complete or self._device._recorder() is not None:
+            raise LaunchError("a batch can be replayed once its `with` block has ended, and not inside another")
+        if queue not in self._replays:
+            replay = queue._stream.batch(self._commands)
+            self._replays[queue] = lambda _, serial: replay(serial)
+        return queue._launch(self._replays[queue], b"", self._entries, self)
+
+    def _add(self, command: Command, keep: object, entry: EntryPoint | None = None) -> Launch:
+        self._commands.append(command)
+        self._kept.append(keep)
+        if entry and not any(entry is known for known in self._entries):
+            self._entries += (entry,)
+        handle = Launch(self._device.default_queue, (), 0)
+        handle._error = LaunchError("this was recorded, not run; wait for the batch's replay() instead")
+        return handle

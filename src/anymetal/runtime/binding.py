@@ -1,0 +1,65 @@
+"""Matches a call's arguments to a kernel's parameters."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from anymetal.core.errors import LaunchError, suggest
+from anymetal.core.reflection import EntryPoint, Parameter
+
+LAUNCH_KEYWORDS = ("threads", "groups", "group_size", "threadgroup_memory", "bindings")
+
+
+def match_arguments(
+    entry: EntryPoint, used: Sequence[int], positional: Sequence[Any], named: Mapping[str, Any], bindings: Any
+) -> list[Any]:
+    """The value for each of the entry point's resources. None stands for one that the code never uses."""
+    resources = entry.resources
+    if not isinstance(bindings, Mapping | None):
+        raise LaunchError(f"bindings must be a dict, not {type(bindings).__name__}")
+    if positional:
+        _check_positional(resources, len(positional))
+    values = dict(enumerate(positional))
+    for key, value in [*named.items(), *(bindings or {}).items()]:
+        for position in _positions(entry, key):
+            if position in values:
+                raise LaunchError(f"'{resources[position].name}' was given twice")
+            values[position] = value
+    missing = [
+        f"'{parameter.name}' ({parameter.type.name}{'' if parameter.slot is None else f', {parameter.kind} {parameter.slot}'})"
+        for position, parameter in enumerate(resources)
+        if values.get(position) is None and (position in used or not (parameter.gate or position in values))
+    ]
+    if missing:
+        stolen = [parameter.name for parameter in resources if parameter.name in LAUNCH_KEYWORDS]
+        hint = f"; pass '{stolen[0]}' in bindings={{...}}, since it is also a launch keyword" if stolen else ""
+        raise LaunchError(f"missing binding for {', '.join(missing)}{hint}")
+    unused = {position for position, parameter in enumerate(resources) if parameter.gate and position not in used}
+    return [None if position in unused else values.get(position) for position in range(len(resources))]
+
+
+def _check_positional(resources: Sequence[Parameter], count: int) -> None:
+    if count > len(resources):
+        names = ", ".join(parameter.name for parameter in resources)
+        raise LaunchError(f"it takes {len(resources)} arguments ({names}), but got {count}")
+    for parameter in resources:
+        if parameter.gate or parameter.slot is None:
+            raise LaunchError(f"a function constant controls '{parameter.name}', so pass the arguments by name")
+    for kind in ("buffer", "texture", "sampler"):
+        slots = [parameter.slot or 0 for parameter in resources if parameter.kind == kind]
+        if slots != sorted(slots):
+            raise LaunchError(f"its {kind} slots {slots} are not in declaration order, so pass the arguments by name")
+
+
+def _positions(entry: EntryPoint, key: Any) -> list[int]:
+    """Several, where function constants choose between parameters that share a slot."""
+    wanted = ("buffer", key) if isinstance(key, int) else key
+    if found := [at for at, p in enumerate(entry.resources) if wanted in (p.name, (p.kind, p.slot))]:
+        return found
+    if not isinstance(key, str):
+        raise LaunchError(f"it has no parameter at {wanted!r}")
+    other = next((parameter for parameter in entry.parameters if parameter.name == key), None)
+    if other and other.builtin:
+        raise LaunchError(f"'{key}' is [[{other.builtin}]], which the device supplies")
+    if other:
+        raise LaunchError(f"'{key}' is threadgroup memory; give its length in threadgroup_memory={{'{key}': bytes}}")
+    raise LaunchError(f"it has no parameter '{key}'{suggest(key, [*(p.name for p in entry.resources), *LAUNCH_KEYWORDS])}")

@@ -1,0 +1,178 @@
+"""Arrays that live on a device."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anymetal.backends.interface import Stream
+from anymetal.core.errors import LaunchError
+from anymetal.core.types import numpy_dtype
+from anymetal.runtime.host import address_of, array_at
+from anymetal.runtime.queue import Launch, Queue
+
+if TYPE_CHECKING:
+    from anymetal.runtime.device import Device
+
+
+def checked_dtype(dtype: Any) -> np.dtype[Any]:
+    try:
+        result = numpy_dtype(dtype)
+    except TypeError:
+        raise LaunchError(f"unknown dtype {dtype!r}") from None
+    if result.hasobject or result.kind in "OSUMm" or not result.itemsize:
+        raise LaunchError(f"a device cannot hold dtype {result}")
+    return result
+
+
+class Buffer:
+    """A contiguous array on a device. Indexing, `reshape` and `view` share its memory."""
+
+    def __init__(
+        self,
+        device: "Device",
+        owner: object,
+        address: int,
+        shape: tuple[int, ...],
+        dtype: np.dtype[Any],
+        storage: str,
+        writable: bool = True,
+    ) -> None:
+        self.device, self.address, self.shape, self.dtype, self.storage = device, address, shape, dtype, storage
+        self.size = math.prod(shape)
+        self.nbytes = self.size * dtype.itemsize
+        self._owner, self._writable = owner, writable
+        # All that decides whether a parameter accepts it. A string remembers its hash.
+        kind = dtype.descr if dtype.names else (dtype.str, dtype.num)
+        self._signature = f"{device.name} {kind} {shape} {address % 256} {writable}"
+
+    def __repr__(self) -> str:
+        return f"<anymetal.Buffer {self.dtype}{list(self.shape)} on {self.device}>"
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a buffer with no axes has no length")
+        return self.shape[0]
+
+    def __getitem__(self, index: Any) -> "Buffer":
+        items = index if isinstance(index, tuple) else (index,)
+        if not all(isinstance(i, slice | int | np.integer | None) and not isinstance(i, bool) or i is ... for i in items):
+            raise LaunchError("a buffer is indexed by whole numbers and slices")
+        # The Ellipsis keeps NumPy from reading an element, which the host may not be able to.
+        return self._like(self._outline()[items if ... in items else (*items, ...)])
+
+    def reshape(self, *shape: Any) -> "Buffer":
+        return self._like(self._outline().reshape(*shape))
+
+    def view(self, dtype: Any) -> "Buffer":
+        """The same bytes as another dtype."""
+        return self._like(self._outline().view(checked_dtype(dtype)))
+
+    def numpy(self) -> NDArray[Any]:
+        """A copy on the host, taken once the device's queued work is done."""
+        result = np.empty(self.shape, self.dtype)
+        self._wait_for_device()
+        self.device.default_queue._copy_now(address_of(result), self.address, self.nbytes, (self, result))
+        return result
+
+    def contents(self) -> NDArray[Any]:
+        """A shared buffer's own memory, once the device's queued work is done."""
+        if self.storage != "shared":
+            raise LaunchError("contents() needs storage='shared'; numpy() copies a private buffer")
+        self._wait_for_device()
+        return self._outline()
+
+    def copy_from(self, source: Any, queue: Queue | None = None) -> Launch:
+        """Copies an array of the same dtype and size. From the host it waits; otherwise it is queued."""
+        from anymetal.runtime import dlpack
+
+        queue = self.device._own_queue(queue)
+        array = dlpack.as_array(source, self.device, queue)
+        if array is None or array.dtype != self.dtype or array.size != self.size:
+            given = type(source).__name__ if array is None else f"{array.dtype}{list(array.shape)}"
+            raise LaunchError(f"cannot copy {given} into {self.dtype}{list(self.shape)}")
+        self._check_writable()
+        if not isinstance(array, Buffer) or array.device is not self.device:
+            if self.device._recorder() is not None:
+                raise LaunchError("a batch can only copy between buffers of its own device")
+            return self._copy_in(array, queue)
+        steps = [(self, array)]
+        if abs(array.address - self.address) < self.nbytes:
+            spare = self.device.empty(self.shape, self.dtype)
+            steps = [(spare, array), (self, spare)]
+
+        def copy(stream: Stream) -> None:
+            for destination, origin in steps if self.nbytes else ():
+                stream.copy(destination.address, origin.address, self.nbytes)
+
+        return self.device._transfer(copy, steps, queue)
+
+    def fill(self, value: Any, queue: Queue | None = None) -> Launch:
+        """Queues setting every element to `value`."""
+        self._check_writable()
+        try:
+            with np.errstate(all="raise", under="ignore"):
+                element = np.array(value, self.dtype)
+            if element.shape or (self.dtype.kind in "iub" and element != value):
+                raise ValueError
+        except (TypeError, ValueError, ArithmeticError):
+            raise LaunchError(f"cannot fill a {self.dtype} buffer with {value!r}") from None
+
+        def fill(stream: Stream) -> None:
+            if self.size:
+                stream.fill(self.address, element.tobytes(), self.size)
+
+        return self.device._transfer(fill, self, queue)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a buffer becomes a NumPy array only by a copy; see contents() and numpy.from_dlpack")
+        return np.asarray(self.numpy(), dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.device._backend.capabilities.dlpack_device
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        from anymetal.runtime import dlpack
+
+        if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
+            raise BufferError(f"this buffer is on {self.device}; numpy() copies it to the host")
+        return dlpack.export(self.device.buffer(self) if copy else self, stream, max_version)
+
+    def _outline(self) -> NDArray[Any]:
+        """An array at this buffer's address. Unless storage is shared, only its shape may be used."""
+        return array_at(self.address, self.shape, self.dtype, self, self._writable)
+
+    def _like(self, outline: NDArray[Any]) -> "Buffer":
+        if not outline.flags.c_contiguous:
+            raise LaunchError("a view of a buffer must be contiguous: slice the first axis, with no step")
+        address = address_of(outline)
+        return Buffer(self.device, self._owner, address, outline.shape, outline.dtype, self.storage, self._writable)
+
+    def _check_writable(self) -> None:
+        if not self._writable:
+            raise LaunchError("this buffer wraps a read-only array")
+
+    def _wait_for_device(self) -> None:
+        if self.device._recorder() is not None:
+            raise LaunchError("a buffer cannot be read while a batch is being recorded, since nothing has run")
+        self.device.synchronize()
+
+    def _copy_in(self, source: "Buffer | NDArray[Any]", queue: Queue) -> Launch:
+        if isinstance(source, Buffer) and source.device is self.device:
+            self.device.synchronize()
+            queue._copy_now(self.address, source.address, self.nbytes, (self, source))
+        else:
+            host = np.ascontiguousarray(source)
+            if abs(address_of(host) - self.address) < self.nbytes:
+                host = host.copy()
+            queue._copy_now(self.address, address_of(host), self.nbytes, (self, host))
+        return Launch(queue, (), 0)

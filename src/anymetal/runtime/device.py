@@ -1,0 +1,115 @@
+"""A CPU or a GPU, with its memory and its queues."""
+
+import math
+import operator
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from anymetal.backends.interface import Backend, Command
+from anymetal.core.errors import LaunchError, suggest
+from anymetal.runtime import dlpack
+from anymetal.runtime.batch import Batch
+from anymetal.runtime.breaker import Breaker
+from anymetal.runtime.buffer import Buffer, checked_dtype
+from anymetal.runtime.pool import MemoryUsage, Pool
+from anymetal.runtime.queue import Event, Launch, Queue
+
+_STORAGE_MODES = ("private", "shared")
+
+
+class Device:
+    """Get one from `anymetal.device()`. It compares equal to its name."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self.name = backend.capabilities.name
+        self.description = backend.capabilities.description
+        self.breaker = Breaker()
+        self.default_queue = Queue(self, is_default=True)
+        self._busy_queues: dict[Queue, None] = {}  # those with work that has not been waited for
+        self._pool = Pool(backend, self._drop_finished_work)
+        self._recording: dict[int, Batch] = {}
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"<anymetal.Device {self.name}: {self.description}>"
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or (isinstance(other, str) and self.name in (other, f"{other}:0"))
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def empty(self, shape: int | Sequence[int], dtype: Any = np.float32, storage: str = "private") -> Buffer:
+        """A buffer with arbitrary contents. The host can address "shared" storage; "private" is faster on a GPU."""
+        if storage not in _STORAGE_MODES:
+            raise LaunchError(f"unknown storage '{storage}'{suggest(storage, _STORAGE_MODES)}")
+        try:
+            sizes = tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
+        except TypeError:
+            raise LaunchError(f"a shape is made of whole numbers, not {shape!r}") from None
+        if any(size < 0 for size in sizes):
+            raise LaunchError(f"a shape cannot be negative: {sizes}")
+        dtype = checked_dtype(dtype)
+        memory = self._pool.allocate(math.prod(sizes) * dtype.itemsize, storage == "shared")
+        return Buffer(self, memory, memory.address, sizes, dtype, storage)
+
+    def zeros(self, shape: int | Sequence[int], dtype: Any = np.float32, storage: str = "private") -> Buffer:
+        buffer = self.empty(shape, dtype, storage)
+        if buffer.nbytes:
+            self.default_queue._transfer(lambda stream: stream.fill(buffer.address, b"\0", buffer.nbytes), buffer).wait()
+        return buffer
+
+    def buffer(self, data: Any, dtype: Any = None, storage: str = "private") -> Buffer:
+        """A copy of an array on this device."""
+        source = dlpack.as_array(data, self, self.default_queue)
+        if source is None or dtype is not None:
+            source = np.asarray(data if source is None else source, None if dtype is None else checked_dtype(dtype))
+        buffer = self.empty(source.shape, source.dtype, storage)
+        buffer._copy_in(source, self.default_queue)
+        return buffer
+
+    def from_dlpack(self, array: Any) -> Buffer:
+        """A buffer on another library's array, with no copy. Work queued there so far comes first."""
+        return dlpack.import_buffer(array, self, self.default_queue)
+
+    def queue(self) -> Queue:
+        """A new queue."""
+        return Queue(self)
+
+    def event(self) -> Event:
+        """Marks the present end of the default queue."""
+        return self.default_queue.event()
+
+    def record(self) -> Batch:
+        """`with device.record() as batch:` records work for `batch.replay()`."""
+        return Batch(self)
+
+    def synchronize(self) -> None:
+        """Waits for every queue, and raises the first fault."""
+        for queue in {**self._busy_queues, self.default_queue: None}:
+            queue.synchronize()
+
+    def memory_usage(self) -> MemoryUsage:
+        return self._pool.usage()
+
+    def _drop_finished_work(self, wait: bool) -> None:
+        for queue in list(self._busy_queues):
+            queue._drop_finished_work(wait)
+
+    def _recorder(self) -> Batch | None:
+        return self._recording.get(threading.get_ident())
+
+    def _own_queue(self, queue: Queue | None) -> Queue:
+        if queue is not None and not (isinstance(queue, Queue) and queue.device is self):
+            raise LaunchError(f"queue must be a queue of {self.name}")
+        return queue or self.default_queue
+
+    def _transfer(self, command: Command, keep: object, queue: Queue | None) -> Launch:
+        batch = self._recorder()
+        return self._own_queue(queue)._transfer(command, keep) if batch is None else batch._add(command, keep)

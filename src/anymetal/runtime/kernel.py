@@ -1,0 +1,173 @@
+"""A kernel that can be called."""
+
+import copy
+import math
+import numbers
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from anymetal.backends.interface import Launcher, LaunchShape
+from anymetal.compiler.unit import KernelCode, Unit
+from anymetal.core.errors import LaunchError
+from anymetal.core.reflection import EntryPoint, Parameter
+from anymetal.runtime import dlpack, grids
+from anymetal.runtime.binding import match_arguments
+from anymetal.runtime.block import BlockBuilder
+from anymetal.runtime.buffer import Buffer
+from anymetal.runtime.device import Device
+from anymetal.runtime.queue import Launch, Queue
+from anymetal.runtime.shortcut import Packer, make_packer
+from anymetal.runtime.staging import Staging
+
+Extent = int | Sequence[int] | None
+_MAX_REMEMBERED = 512
+
+
+class Kernel:
+    """One entry point with its function constants. It is compiled for its device at the first call."""
+
+    def __init__(self, unit: Unit, entry: EntryPoint, constants: Mapping[str, bytes], device: Device) -> None:
+        self.name, self.device = entry.name, device
+        self._unit, self._entry, self._constants = unit, entry, constants
+        self._entries = (entry,)
+        self._specialised: list[KernelCode] = []  # shared with the copies that options() makes
+        self._queue = device.default_queue
+        self._timeout: float | None = None
+        self._limits = grids.Limits()
+        self._launchers: dict[LaunchShape, Launcher] = {}
+        self._shortcuts: dict[tuple[Any, ...], tuple[Packer, Launcher]] = {}
+
+    def __repr__(self) -> str:
+        return f"<anymetal.Kernel {self.name}({', '.join(p.name for p in self._entry.resources)}) on {self.device}>"
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return self._entry.parameters
+
+    def options(
+        self,
+        *,
+        timeout: float | None = None,
+        queue: Queue | None = None,
+        max_threads_per_group: int | None = None,
+        max_threadgroup_memory: int | None = None,
+    ) -> "Kernel":
+        """A copy of this kernel that launches with these options."""
+        kernel, capabilities = copy.copy(self), self.device._backend.capabilities
+        kernel._launchers, kernel._shortcuts = {}, {}
+        if timeout is not None:
+            if not isinstance(timeout, numbers.Real) or not 0 < timeout < math.inf:
+                raise LaunchError(f"timeout must be a positive number of seconds, not {timeout!r}")
+            kernel._timeout = float(timeout)
+        if queue is not None:
+            kernel._queue = self.device._own_queue(queue)
+        for name, value, most in (
+            ("threads_per_group", max_threads_per_group, capabilities.max_threads_per_group),
+            ("threadgroup_memory", max_threadgroup_memory, capabilities.max_threadgroup_memory),
+        ):
+            if value is not None:
+                if grids.whole_number(value, f"max_{name}", 1) > most:
+                    raise LaunchError(f"max_{name} is {value}, but {self.device} allows at most {most}")
+                kernel._limits = replace(kernel._limits, **{name: int(value)})
+        return kernel
+
+    def __call__(
+        self,
+        /,
+        *positional: Any,
+        threads: Extent = None,
+        groups: Extent = None,
+        group_size: Extent = None,
+        threadgroup_memory: Mapping[Any, int] | Sequence[int] | int | None = None,
+        bindings: Mapping[Any, Any] | None = None,
+        **named: Any,
+    ) -> Launch:
+        """Launches the kernel. With host arrays among the arguments it waits; otherwise it only queues."""
+        lengths = tuple(threadgroup_memory.items()) if type(threadgroup_memory) is dict else threadgroup_memory
+        signature: list[Any] = [threads, groups, group_size, lengths, *named]
+        arguments = (*positional, *named.values()) if named else positional
+        words = []
+        for value in arguments:
+            if type(value) is Buffer:
+                signature.append(value._signature)
+                words.append(value.address)
+            else:
+                signature.append(type(value))
+                words.append(value)
+        key: tuple[Any, ...] | None = tuple(signature)
+        try:
+            pack, launcher = self._shortcuts[key]  # type: ignore[index]
+            block = pack(*words)
+        except (KeyError, struct.error, OverflowError):
+            pass
+        except TypeError:
+            key = None
+        else:
+            if bindings is None and not self.device._recording:
+                return self._queue._launch(launcher, block, self._entries, arguments)
+        try:
+            shape, builder, block = self._prepare(positional, named, bindings, (threads, groups, group_size), threadgroup_memory)
+            launch = self._submit(shape, builder, block)
+        except LaunchError as error:
+            raise LaunchError(f"kernel '{self.name}': {error}") from None
+        if key and bindings is None and shape in self._launchers and self._timeout is None:
+            if packer := make_packer(self._entry.resources, shape.layout, positional, named):
+                _remember(self._shortcuts, key, (packer, self._launchers[shape]))
+        return launch
+
+    def _code(self) -> KernelCode:
+        if not self._specialised:
+            on_nvidia = self.device._backend.capabilities.is_nvidia
+            self._specialised.append(self._unit.specialise(self._entry, self._constants, on_nvidia))
+        return self._specialised[0]
+
+    def _prepare(
+        self, positional: Sequence[Any], named: dict[str, Any], bindings: Any, extents: tuple[Any, Any, Any], lengths: Any
+    ) -> tuple[LaunchShape, BlockBuilder, bytes]:
+        entry, facts = self._entry, self._code().facts
+        arguments = match_arguments(entry, facts.used_resources, positional, named, bindings)
+        grid = grids.make_grid(entry, facts, self._limits, *extents)
+        offsets, total = grids.place_threadgroup_memory(entry, facts, self._limits, lengths)
+        builder = BlockBuilder(self.device, self._queue, entry.resources, arguments)
+        layout, block = builder.build()
+        return LaunchShape(grid, layout, offsets, total, self._timeout is not None), builder, block
+
+    def _submit(self, shape: LaunchShape, builder: BlockBuilder, block: bytes) -> Launch:
+        queue, code = self._queue, self._code()
+        if 0 in shape.grid.threads:
+            return Launch(queue, (), 0)
+        launcher = self._launchers.get(shape) or _remember(self._launchers, shape, queue._stream.launcher(code, shape))
+        if (batch := self.device._recorder()) is not None:
+            if builder.host_arrays or self._timeout:
+                raise LaunchError("a batch takes neither host arrays nor a timeout; use device.buffer(array)")
+            return batch._add(lambda stream: stream.launcher(code, shape)(block, 0), builder.kept, self._entry)
+        if builder.host_arrays:
+            launch = self._run_with_host_arrays(launcher, builder, block)
+        else:
+            launch = self._enqueue(launcher, block, builder.kept)
+        for array in builder.foreign_arrays:
+            dlpack.hand_back(array, launch)
+        return launch
+
+    def _run_with_host_arrays(self, launcher: Launcher, builder: BlockBuilder, block: bytes) -> Launch:
+        with self._queue._exclusive:
+            if self.device._backend.capabilities.reads_host_memory:
+                return self._enqueue(launcher, block, builder.kept).wait()
+            staging = Staging(self.device, self._queue, builder.host_arrays)
+            launch = self._enqueue(launcher, builder.build(staging.address_of)[1], (builder.kept, staging)).wait()
+            staging.write_back()
+            return launch
+
+    def _enqueue(self, launcher: Launcher, block: bytes, keep: object) -> Launch:
+        if self._timeout is None:
+            return self._queue._launch(launcher, block, self._entries, keep)
+        return self._queue._launch_with_timeout(launcher, block, self._entries, keep, self._timeout)
+
+
+def _remember(table: dict[Any, Any], key: Any, value: Any) -> Any:
+    if len(table) >= _MAX_REMEMBERED:
+        table.clear()
+    table[key] = value
+    return value

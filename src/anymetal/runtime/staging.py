@@ -1,0 +1,48 @@
+"""Carries host arrays to a device that cannot read them in place, and back."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anymetal.runtime.buffer import Buffer
+from anymetal.runtime.host import address_of
+from anymetal.runtime.queue import Queue
+
+if TYPE_CHECKING:
+    from anymetal.runtime.device import Device
+
+_ALIGNMENT = 256
+
+
+class Staging:
+    """Arrays that overlap on the host share one copy, so they alias as they do on the CPU."""
+
+    def __init__(self, device: "Device", queue: Queue, arrays: Sequence[tuple[NDArray[Any], bool]]) -> None:
+        self._queue, self._arrays = queue, arrays
+        self._copies: list[tuple[int, int, Buffer]] = []
+        for start, end in _merged([array for array, _ in arrays]):
+            copy = device.empty(end - start + _ALIGNMENT, np.uint8)[start % _ALIGNMENT :]
+            queue._copy_now(copy.address, start, end - start, (self, copy))
+            self._copies.append((start, end, copy))
+
+    def address_of(self, array: NDArray[Any]) -> int:
+        return self._translate(address_of(array))
+
+    def write_back(self) -> None:
+        for start, end in _merged([array for array, is_written in self._arrays if is_written]):
+            self._queue._copy_now(start, self._translate(start), end - start, self)
+
+    def _translate(self, address: int) -> int:
+        return next(copy.address + address - start for start, end, copy in self._copies if start <= address <= end)
+
+
+def _merged(arrays: Sequence[NDArray[Any]]) -> list[tuple[int, int]]:
+    spans: list[tuple[int, int]] = []
+    for start, end in sorted((address_of(array), address_of(array) + array.nbytes) for array in arrays):
+        if spans and start <= spans[-1][1]:
+            spans[-1] = spans[-1][0], max(end, spans[-1][1])
+        else:
+            spans.append((start, end))
+    return spans

@@ -31,7 +31,8 @@ _COMPILE_FLAGS = """
     -Xclang -ffloat16-excess-precision=none -Xclang -fbfloat16-excess-precision=none
     -S -emit-llvm -O2 -Xclang -disable-llvm-passes -g -Xclang -debug-info-kind=standalone -fdebug-compilation-dir=/
     -Wno-everything -Wshift-count-overflow -Wshift-count-negative -Werror=vla-cxx-extension -Werror=c++11-narrowing
-    -fdiagnostics-print-source-range-info -Xclang -fno-diagnostics-use-presumed-location -ftemplate-backtrace-limit=0
+    -fdiagnostics-print-source-range-info -Xclang -fno-diagnostics-use-presumed-location
+    -ftemplate-backtrace-limit=0 -fno-elide-type
 """.split()
 
 
@@ -84,9 +85,9 @@ def compile_to_ir(preprocessed: str, options: Options, texts: dict[str, str]) ->
     flags = [*_COMPILE_FLAGS, *_DIAGNOSTIC_FLAGS, f"-I{_INCLUDE / 'library'}"]
     flags.append(f"-ffp-contract={'on' if options.math == 'safe' else 'fast'}")
     default_math = f"#define __AM_DEFAULT_MATH {'math' if options.math == 'safe' else 'fast_math'}\n"
-    source.prepend(default_math + lexical.library_settings(source) + '#include "vector.h"')
     repaired: set[tuple[int, str]] = set()
     for _ in range(_MAX_ROUNDS):
+        source.set_preamble(default_math + lexical.library_settings(source) + '#include "vector.h"')
         result = toolchain.run("clang", [*flags, "-", "-o", "-"], str(source).encode())
         found = diagnostics.parse(result.stderr.decode(errors="replace"), source)
         if repair(source, found, repaired) or refusals.remove_failing(found):

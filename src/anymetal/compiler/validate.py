@@ -1,6 +1,7 @@
 """Finds in the IR what C++ allows and Metal does not, so that a pass here is a pass on a Mac."""
 
 import graphlib
+import re
 
 from anymetal.compiler.debug_types import TypeReader
 from anymetal.compiler.ir import syntax
@@ -42,9 +43,8 @@ def _check_function(module: Module, info: DebugInfo, function: Function, callees
     for name in callees:
         if not module.functions[name].is_definition and not name.startswith(("@llvm.", "@__am_")):
             call = next(function.skim(name))[0]
-            label = info.of_function(name).text("name") or name[1:]
             place = info.place(info.node(call.metadata.get("dbg", "")))
-            raise compile_error(f"'{label}' is called but never defined", *place)
+            raise compile_error(f"'{_plain_name(name)}' is called but never defined", *place)
     if not info.of_function(function.name):
         return  # The standard library has no debug records.
     for cast, user in function.skim(" = addrspacecast "):
@@ -52,6 +52,16 @@ def _check_function(module: Module, info: DebugInfo, function: Function, callees
         if "dbg" in cast.metadata and (target or (user and _keeps_as_thread_pointer(info, cast.result, user))):
             problem = f"a {_SPACE_NAMES[source]} pointer or reference cannot become a {_SPACE_NAMES[target]} one"
             raise compile_error(problem, *info.place(info.node(cast.metadata["dbg"])))
+
+
+def _plain_name(symbol: str) -> str:
+    """The name at the start of a mangled symbol, with its namespaces."""
+    parts, rest = [], re.sub(r"^@_Z[NLK]*", "", symbol)
+    while (length := re.match(r"\d+", rest)) and (not parts or symbol.startswith("@_ZN")):
+        end = length.end() + int(length[0])
+        parts.append(rest[length.end() : end])
+        rest = rest[end:]
+    return "::".join(parts) or symbol[1:]
 
 
 def _keeps_as_thread_pointer(info: DebugInfo, pointer: str, user: Instruction) -> bool:

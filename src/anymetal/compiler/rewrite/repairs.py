@@ -90,27 +90,22 @@ def _selection(source: Source, at: int) -> list[int]:
     return swizzle_indices(source[at + 1]) if source[at] == "." else []
 
 
-def _prefer_thread_overload(source: Source, diagnostic: Diagnostic, _: Token) -> bool:
-    """A temporary lives in `thread` space, but Clang lets it bind to a reference into any."""
-    changed = False
-    for name in (note.token for note in diagnostic.notes if note.token):
-        if source[name.index + 1] != "(":
-            continue
-        closing = source.tokens[source.tokens[name.index + 1].partner]
-        words = {source[at] for at in range(name.index, closing.index)}
-        if {"thread", "&"} <= words and "enable_if" not in name.before:
-            name.before += '__attribute__((enable_if(true, ""))) '
-            changed = True
-    return changed
+def _name_the_temporary(source: Source, diagnostic: Diagnostic, brace: Token) -> bool:
+    """Braces make a `thread` temporary, but Clang tries to bind them to an overload's `device` reference."""
+    wanted = re.search(r"of type '([^']*)'(?: \(aka '([^']*)'\))?", diagnostic.message)
+    if not wanted or brace.spelling != "{":
+        return False
+    brace.before += f"__am::bare<{wanted[2] or wanted[1]}>"
+    return True
 
 
 _REPAIRS: list[tuple[str, _Repair]] = [
     (r"invalid use of member '.*' in explicit object member function", _name_the_object),
-    (r"call to non-static member function without an object argument", _name_the_object),
+    (r"call to (non-static|explicit) member function without an object argument", _name_the_object),
     (r"cast from '.*(__bf16.* to .*_Float16|_Float16.* to .*__bf16)'\)? is not allowed", _convert_through_float),
     (r"incompatible operand types .*(address_space|__AM_)", _read_both_arms),
     (r"^shift count", _mask_shift_count),
     (r"automatic variable qualified with an address space", _share_typedef_variable),
     (r"not assignable|'__set_\w+' has type 'const|returns a const value|no viable overloaded", _collapse_swizzles),
-    (r"call to .* is ambiguous", _prefer_thread_overload),
+    (r"to value of type 'void' changes address space", _name_the_temporary),
 ]

@@ -49,6 +49,7 @@ class Source:
     def __init__(self, preprocessed: str) -> None:
         self.lines: list[Line] = []
         self.tokens: list[Token] = []
+        self._preamble_length = 0
         file, number = "", 1
         for text in preprocessed.split("\n"):
             line = Line(file, number)
@@ -142,5 +143,6 @@ class Source:
                 return token
         return tokens[-1] if tokens else None
 
-    def prepend(self, directives: str) -> None:
-        self.lines[:0] = [Line("<built-in>", 1, directive) for directive in directives.split("\n")]
+    def set_preamble(self, directives: str) -> None:
+        preamble = [Line("<built-in>", 1, directive) for directive in directives.split("\n")]
+        self.lines[: self._preamble_length], self._preamble_length = preamble, len(preamble)

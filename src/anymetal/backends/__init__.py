@@ -3,6 +3,8 @@
 import importlib
 
 from anymetal.backends.interface import Backend
+from anymetal.compiler.unit import KernelCode
+from anymetal.core.launch import ArgumentLayout
 
 KINDS = ("cuda", "cpu")  # in the order that "auto" prefers
 
@@ -16,3 +18,10 @@ def count_devices(kind: str) -> int:
 def open_device(kind: str, index: int) -> Backend:
     backend: Backend = importlib.import_module(f"{__name__}.{kind}.backend").open_device(index)
     return backend
+
+
+def generate_ptx(code: KernelCode, layout: ArgumentLayout) -> str:
+    """For a grid of whole groups on Hopper. Needs no driver."""
+    from anymetal.backends.cuda import lowering
+
+    return lowering.to_ptx(code, lowering.Variant(layout)).decode()

@@ -9,7 +9,7 @@ from anymetal.compiler.ir import layout
 from anymetal.compiler.ir.module import Module
 from anymetal.compiler.passes import entry as entry_pass
 from anymetal.compiler.passes import harden, ranks, variables
-from anymetal.core.errors import LaunchError, compile_error
+from anymetal.core.errors import UnsetConstants, compile_error
 from anymetal.core.reflection import EntryPoint, Reflection
 from anymetal.core.types import round_up
 
@@ -72,7 +72,7 @@ def _reject_leftovers(module: Module, reflection: Reflection, entry: EntryPoint)
     used = module.reachable([entry_pass.KERNEL])
     undefined = [name for name, variable in module.globals.items() if name in used and not variable.initializer]
     if unset := [f"'{c.name}' ({c.type.name}, index {c.index})" for c in reflection.constants if c.symbol in undefined]:
-        raise LaunchError(f"it reads function constants that are not set: {', '.join(unset)}; see constants= of Library.kernel")
+        raise UnsetConstants(f"it reads function constants that are not set: {', '.join(unset)}", undefined)
     if undefined:
         problem = f"uses '{undefined[0][1:]}', which is never defined"
         raise compile_error(f"kernel '{entry.name}' {problem}", entry.file, entry.line)

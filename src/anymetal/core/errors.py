@@ -59,6 +59,12 @@ class UnknownDevice(DeviceError, InputError):
     """The name is no device's."""
 
 
+class UnsetConstants(LaunchError):
+    def __init__(self, message: str, symbols: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.symbols = set(symbols)
+
+
 class UnknownKernel(LaunchError, KeyError, AttributeError):
     """No such entry point. Also what `lib[name]` and `hasattr` expect to see."""
 

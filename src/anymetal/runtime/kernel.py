@@ -4,9 +4,10 @@ import copy
 import math
 import numbers
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from anymetal.backends.interface import Launcher, LaunchShape
 from anymetal.compiler.unit import KernelCode, Unit
@@ -22,6 +23,7 @@ from anymetal.runtime.shortcut import Packer, make_packer
 from anymetal.runtime.staging import Staging
 
 Extent = int | Sequence[int] | None
+_Value = TypeVar("_Value")
 _MAX_REMEMBERED = 512
 
 
@@ -107,15 +109,32 @@ class Kernel:
         else:
             if bindings is None and not self.device._recording:
                 return self._queue._launch(launcher, block, self._entries, arguments)
-        try:
-            shape, builder, block = self._prepare(positional, named, bindings, (threads, groups, group_size), threadgroup_memory)
+        with self._named_in_errors():
+            shape, builder, block = self._prepare(positional, named, bindings, threads, groups, group_size, threadgroup_memory)
             launch = self._submit(shape, builder, block)
+        repeatable = key and bindings is None and self._timeout is None and 0 not in shape.grid.threads
+        if repeatable and (packer := make_packer(self._entry.resources, shape.layout, positional, named)):
+            _remember(self._shortcuts, key, (packer, self._launcher(shape)))
+        return launch
+
+    def _bound(self, positional: Sequence[Any], bindings: Any, grid: dict[str, Any]) -> Callable[[], Launch]:
+        """A launch that is checked and compiled now, so that timing it later times only the device."""
+        with self._named_in_errors():
+            shape, builder, block = self._prepare(positional, {}, bindings, **grid)
+            if 0 not in shape.grid.threads:
+                self._launcher(shape)
+        return lambda: self._submit(shape, builder, block)
+
+    @contextmanager
+    def _named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
         except LaunchError as error:
             raise LaunchError(f"kernel '{self.name}': {error}") from None
-        if key and bindings is None and shape in self._launchers and self._timeout is None:
-            if packer := make_packer(self._entry.resources, shape.layout, positional, named):
-                _remember(self._shortcuts, key, (packer, self._launchers[shape]))
-        return launch
+
+    def _launcher(self, shape: LaunchShape) -> Launcher:
+        known = self._launchers.get(shape)
+        return known or _remember(self._launchers, shape, self._queue._stream.launcher(self._code(), shape))
 
     def _code(self) -> KernelCode:
         if not self._specialised:
@@ -124,12 +143,12 @@ class Kernel:
         return self._specialised[0]
 
     def _prepare(
-        self, positional: Sequence[Any], named: dict[str, Any], bindings: Any, extents: tuple[Any, Any, Any], lengths: Any
+        self, positional: Sequence[Any], named: dict[str, Any], bindings: Any, threads: Any = None, groups: Any = None, group_size: Any = None, threadgroup_memory: Any = None
     ) -> tuple[LaunchShape, BlockBuilder, bytes]:
         entry, facts = self._entry, self._code().facts
         arguments = match_arguments(entry, facts.used_resources, positional, named, bindings)
-        grid = grids.make_grid(entry, facts, self._limits, *extents)
-        offsets, total = grids.place_threadgroup_memory(entry, facts, self._limits, lengths)
+        grid = grids.make_grid(entry, facts, self._limits, threads, groups, group_size)
+        offsets, total = grids.place_threadgroup_memory(entry, facts, self._limits, threadgroup_memory)
         builder = BlockBuilder(self.device, self._queue, entry.resources, arguments)
         layout, block = builder.build()
         return LaunchShape(grid, layout, offsets, total, self._timeout is not None), builder, block
@@ -138,7 +157,7 @@ class Kernel:
         queue, code = self._queue, self._code()
         if 0 in shape.grid.threads:
             return Launch(queue, (), 0)
-        launcher = self._launchers.get(shape) or _remember(self._launchers, shape, queue._stream.launcher(code, shape))
+        launcher = self._launcher(shape)
         if (batch := self.device._recorder()) is not None:
             if builder.host_arrays or self._timeout:
                 raise LaunchError("a batch takes neither host arrays nor a timeout; use device.buffer(array)")
@@ -166,7 +185,7 @@ class Kernel:
         return self._queue._launch_with_timeout(launcher, block, self._entries, keep, self._timeout)
 
 
-def _remember(table: dict[Any, Any], key: Any, value: Any) -> Any:
+def _remember(table: dict[Any, _Value], key: Any, value: _Value) -> _Value:
     if len(table) >= _MAX_REMEMBERED:
         table.clear()
     table[key] = value

@@ -87,11 +87,11 @@ class Pool:
                 self._pooled += capacity
                 self._free[capacity, shared].append(address)
                 return
-        self._backend.free(address, capacity, shared)
+        self._backend.free(address, shared)
 
     def empty(self) -> None:
         with self._lock:
             free, self._free, self._pooled = self._free, defaultdict(list), 0
-        for (capacity, shared), addresses in free.items():
+        for (_, shared), addresses in free.items():
             for address in addresses:
-                self._backend.free(address, capacity, shared)
+                self._backend.free(address, shared)

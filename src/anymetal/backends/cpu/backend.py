@@ -3,7 +3,6 @@
 import contextlib
 import ctypes
 import functools
-import mmap
 import os
 import platform
 import struct
@@ -12,7 +11,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from anymetal.backends.cpu import executor, native_code
+from anymetal.backends.cpu import executor, native_code, pages
 from anymetal.backends.cpu.lowering import PROGRAM, lower
 from anymetal.backends.interface import (
     DLPACK_CPU,
@@ -34,8 +33,6 @@ from anymetal.core.types import round_up
 
 MAX_THREADS_PER_GROUP = 16384
 _USUAL_THREADS_PER_GROUP = 1024
-_SMALLEST_MAPPING = 64 << 10
-_ALIGNMENT = 256
 
 
 def count_devices() -> int:
@@ -61,7 +58,6 @@ class CpuBackend(Backend):
             dlpack_device=(DLPACK_CPU, 0),
         )
         self._kept: deque[tuple[int, object]] = deque()
-        self._memory: dict[int, object] = {}
         self._programs: dict[str, int] = {}
         self._lock = threading.Lock()
         self._executor: ctypes.CDLL | None = None
@@ -85,16 +81,10 @@ class CpuBackend(Backend):
     def allocate(self, size: int, shared: bool) -> int:
         if size > self.capabilities.memory_bytes:
             raise OutOfMemory
-        try:
-            memory = _map(size) if size >= _SMALLEST_MAPPING else bytearray(size + 2 * _ALIGNMENT)
-        except (OSError, MemoryError):
-            raise OutOfMemory from None
-        address = round_up(ctypes.addressof(ctypes.c_char.from_buffer(memory)), _ALIGNMENT)
-        self._memory[address] = memory
-        return address
+        return pages.allocate(size)
 
-    def free(self, address: int, size: int, shared: bool) -> None:
-        del self._memory[address]
+    def free(self, address: int, shared: bool) -> None:
+        pages.free(address)
 
     def create_stream(self, is_default: bool) -> Stream:
         return CpuStream(self)
@@ -106,14 +96,6 @@ class CpuBackend(Backend):
             built = cache.fetch(key, lambda: native_code.build_kernel(str(lower(code, layout, max_threads)), self._target))
             self._programs[key] = ctypes.addressof(ctypes.c_char.in_dll(native_code.load(built), PROGRAM[1:]))
         return self._programs[key]
-
-
-def _map(size: int) -> mmap.mmap:
-    memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
-    if size >= 4 << 20:
-        with contextlib.suppress(OSError, AttributeError):
-            memory.madvise(mmap.MADV_HUGEPAGE)
-    return memory
 
 
 class CpuMarker(Marker):

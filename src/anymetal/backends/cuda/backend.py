@@ -84,7 +84,7 @@ class CudaBackend(Backend):
                 raise OutOfMemory from None
             raise
 
-    def free(self, address: int, size: int, shared: bool) -> None:
+    def free(self, address: int, shared: bool) -> None:
         self.release("cuMemFreeHost" if shared else "cuMemFree", address)
 
     def create_stream(self, is_default: bool) -> Stream:
@@ -105,5 +105,5 @@ class CudaBackend(Backend):
     def _load(self, code: KernelCode, variant: Variant) -> Any:
         if (code.key, variant) not in self._functions:
             module = self.call("cuModuleLoadData", lowering.to_ptx(code, variant) + b"\0")
-            self._functions[code.key, variant] = self.call("cuModuleGetFunction", module, lowering.ENTRY_NAME.encode())
+            self._functions[code.key, variant] = self.call("cuModuleGetFunction", module, lowering.entry_name(code).encode())
         return self._functions[code.key, variant]

@@ -1,5 +1,6 @@
 """Turns a kernel into PTX."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +20,6 @@ from anymetal.compiler.unit import KernelCode
 from anymetal.core.launch import ArgumentLayout
 from anymetal.core.types import round_up
 
-ENTRY_NAME = "anymetal_kernel"
 MAX_STATIC_SHARED_BYTES = 48 << 10
 _DYNAMIC_SHARED = "@am_threadgroup"
 _BARRIER_RANK = 2**30  # Lanes go to a barrier only when none has anything else to do.
@@ -40,6 +40,11 @@ def architecture_for(capability: int) -> int | None:
     return next((architecture for architecture in _ARCHITECTURES if architecture <= capability), None)
 
 
+def entry_name(code: KernelCode) -> str:
+    """The kernel's name in PTX, and so in a profiler."""
+    return "metal_" + re.sub(r"[^A-Za-z0-9]", "_", code.entry.name)
+
+
 def tail_offsets(code: KernelCode, layout: ArgumentLayout) -> tuple[int, int]:
     """Where the argument block has the grid's words, and then the cancel flag's address and the serial."""
     words = layout.size + 4 * threadgroup_parameter_count(code.entry)
@@ -47,6 +52,7 @@ def tail_offsets(code: KernelCode, layout: ArgumentLayout) -> tuple[int, int]:
 
 
 def to_ptx(code: KernelCode, variant: Variant) -> bytes:
+    """PTX 7.8 is the first to have Hopper, and any CUDA 12 driver loads it."""
     flags = ["-x", "ir", "-O3", "-S", "-w", "--target=nvptx64-nvidia-cuda", f"-march=sm_{variant.architecture}", "-nogpulib"]
     flags += ["-ffp-contract=on", "-Xclang", "-target-feature", "-Xclang", "+ptx78", "-", "-o", "-"]
     return cache.fetch(cache.key(code.key, variant), lambda: toolchain.output_of("clang", flags, str(lower(code, variant)).encode()))
@@ -74,7 +80,7 @@ def lower(code: KernelCode, variant: Variant) -> Module:
     parameter = f'ptr byval([{cancellation + 16} x i8]) align 16 "nvvm.grid_constant" {BLOCK}'
     bound = f' "nvvm.maxntid"="{variant.max_threads}"' if variant.max_threads else ""
     body = "\n".join(map(str, kernel.blocks))
-    module.add(f"define ptx_kernel void @{ENTRY_NAME}({parameter}) convergent nounwind null_pointer_is_valid{bound} {{\n{body}\n}}")
+    module.add(f"define ptx_kernel void @{entry_name(code)}({parameter}) convergent nounwind null_pointer_is_valid{bound} {{\n{body}\n}}")
     return module
 
 

@@ -1,0 +1,3 @@
+from anymetal.cli import main
+
+main()

@@ -1,0 +1,55 @@
+"""The `anymetal` command. Each verb imports what it needs when it runs, which keeps `--help` quick."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import anymetal
+from anymetal.cli import compile_files, devices, list_kernels, run
+from anymetal.cli.common import exit_status
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.command("devices")(devices.devices)
+app.command("list")(list_kernels.list_kernels)
+app.command("compile")(compile_files.compile_files)
+app.command("run")(run.run)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"anymetal {anymetal.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")] = False,
+) -> None:
+    """Run unmodified Metal compute kernels on any CPU or an NVIDIA GPU.
+
+    Exit status: 0 success, 1 the kernel is at fault, 2 bad usage or input, 3 device or toolchain failure.
+    """
+
+
+def main() -> None:
+    try:
+        app(prog_name="anymetal")
+    except anymetal.Error as error:
+        located = isinstance(error, anymetal.CompileError) and error.findings
+        print(error if located else f"error: {error}", file=sys.stderr)
+        sys.exit(exit_status(error))
+    except MemoryError:
+        print("error: out of memory", file=sys.stderr)
+        sys.exit(3)
+    finally:
+        try:
+            sys.stdout.flush()
+        except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

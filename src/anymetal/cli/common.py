@@ -1,0 +1,59 @@
+"""Options that several verbs share."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from anymetal.core.errors import DeviceError, Error, InputError, LaunchError
+from anymetal.report.formats import Format
+
+if TYPE_CHECKING:
+    from anymetal.compiler.options import Options
+
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print results.")]
+Defines = Annotated[list[str] | None, typer.Option("-D", "--define", metavar="NAME[=VALUE]", help="Define a macro.")]
+Includes = Annotated[list[Path] | None, typer.Option("-I", "--include-dir", metavar="DIR", help="Search it for headers.")]
+Math = Annotated[str | None, typer.Option("--math", metavar="MODE", help="fast (the default), relaxed or safe.")]
+Std = Annotated[str | None, typer.Option("--std", metavar="VERSION", help="The language version; metal3.2 by default.")]
+Constants = Annotated[
+    list[str] | None, typer.Option("--constant", metavar="NAME=VALUE", help="Set a function constant, by name or index.")
+]
+
+
+def exit_status(error: Error) -> int:
+    if isinstance(error, InputError | LaunchError):
+        return 2
+    return 3 if isinstance(error, DeviceError) else 1
+
+
+def note(message: str) -> None:
+    print(f"note: {message}", file=sys.stderr)
+
+
+def compile_options(
+    defines: list[str] | None, includes: list[Path] | None, math: str | None, std: str | None, base: "Options | None" = None
+) -> "Options":
+    """What is given adds to `base`, or overrides it."""
+    from anymetal.compiler.options import DEFAULT_STANDARD, Options
+
+    macros = dict(define.split("=", 1) if "=" in define else (define, "1") for define in defines or ())
+    given = Options.checked(macros, includes, math or "fast", std or DEFAULT_STANDARD)
+    if base is None:
+        return given
+    folders, version = given.include_dirs + base.include_dirs, given.version if std else base.version
+    return Options(base.defines + given.defines, folders, math or base.math, version)
+
+
+def pairs(items: list[str] | None, option: str) -> dict[str, str]:
+    for item in items or ():
+        if "=" not in item:
+            raise InputError(f"{option} takes NAME=VALUE, not '{item}'")
+    return dict(item.split("=", 1) for item in items or ())
+
+
+def parsed_pairs(items: list[str] | None, option: str) -> dict[str, Any]:
+    from anymetal.jobs.job import parse_value
+
+    return {name: parse_value(text) for name, text in pairs(items, option).items()}

@@ -1,0 +1,1 @@
+"""Runs that are described by a file or a command line. Private: see `anymetal run`."""

@@ -1,0 +1,92 @@
+"""Reads JSON so that every complaint names the file and the key."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from anymetal.core.errors import InputError, suggest
+from anymetal.core.files import read_text
+
+MAX_BYTES = 64 << 20
+_T = TypeVar("_T")
+_KIND_NAMES = {str: "text", int: "a whole number", float: "a number", bool: "true or false", list: "a list", dict: "an object"}
+
+
+def parse_json(text: str, origin: str) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        seen: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in seen:
+                raise InputError(f"{origin}: the key '{key}' appears twice in one object")
+            seen[key] = value
+        return seen
+
+    try:
+        return json.loads(text, object_pairs_hook=without_repeats)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{origin}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{origin}: nested too deeply, or holds a number of absurd length") from None
+
+
+class Section:
+    """One JSON object. A key whose value is null counts as absent."""
+
+    def __init__(self, file: Path, path: str, content: Any) -> None:
+        self.file, self._path = file, path
+        if not isinstance(content, dict):
+            raise self.error("", f"must be an object, not {_brief(content)}")
+        self.content: dict[str, Any] = {key: value for key, value in content.items() if value is not None}
+
+    @staticmethod
+    def read(file: Path) -> "Section":
+        return Section(file, "", parse_json(read_text(file, MAX_BYTES), str(file)))
+
+    def error(self, key: str, problem: str) -> InputError:
+        return InputError(f"{self.file}: {self._child(key) or 'the top level'}: {problem}")
+
+    def allow_only(self, keys: Iterable[str]) -> None:
+        known = list(keys)
+        for key in self.content:
+            if key not in known and not key.startswith(("_", "$", "//")):
+                raise self.error(key, f"unknown key{suggest(key, known)}")
+
+    def get(self, key: str, kind: type[_T], default: _T) -> _T:
+        value = self.content.get(key, default)
+        if kind is int and isinstance(value, float) and value.is_integer():
+            value = int(value)
+        if not (type(value) is kind or (kind is float and type(value) is int)):
+            raise self.error(key, f"must be {_KIND_NAMES[kind]}, not {_brief(value)}")
+        return value  # type: ignore[return-value]
+
+    def require(self, key: str, kind: type[_T]) -> _T:
+        if key not in self.content:
+            raise self.error(key, "is missing")
+        return self.get(key, kind, kind())
+
+    def choice(self, key: str, choices: Iterable[str], default: str) -> str:
+        if (value := self.get(key, str, default)) not in (known := list(choices)):
+            raise self.error(key, f"unknown value '{value}'{suggest(value, known)}")
+        return value
+
+    def section(self, key: str) -> "Section":
+        return Section(self.file, self._child(key), self.content.get(key, {}))
+
+    def sections(self, key: str) -> list["Section"]:
+        return [Section(self.file, f"{self._child(key)}[{at}]", item) for at, item in enumerate(self.get(key, list, []))]
+
+    def locate(self, name: str) -> Path:
+        """A path is relative to the file. gpumkat's are relative to the current folder, so that comes second."""
+        path = Path(name.replace("\\", "/")).expanduser()
+        beside = self.file.parent / path
+        return path if not os.path.exists(beside) and os.path.exists(path) else beside
+
+    def _child(self, key: str) -> str:
+        return ".".join(part for part in (self._path, key) if part)
+
+
+def _brief(value: Any) -> str:
+    text = json.dumps(value)
+    return text if len(text) <= 40 else text[:37] + "..."

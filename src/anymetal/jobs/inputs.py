@@ -1,0 +1,96 @@
+"""Arrays from `.npy` files and from generators such as `random:4x256`."""
+
+import math
+import os
+import re
+import tokenize
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anymetal.core.errors import InputError, suggest
+from anymetal.core.files import atomic_output
+from anymetal.core.types import SCALARS, Scalar, Type, innermost, numpy_dtype
+
+GENERATORS = ("zeros", "ones", "arange", "random", "normal")
+_ALIASES = {"integer": "int", "unsigned int": "uint", "byte": "uchar", "f32": "float", "f16": "half", "i32": "int", "u32": "uint"}
+
+
+def element_type(name: str) -> tuple[np.dtype[Any], int]:
+    """The dtype and the number of lanes in memory that a Metal or NumPy type name stands for."""
+    spelled = name.strip().lower().removesuffix("_t")
+    spelled = _ALIASES.get(spelled, spelled)
+    if (vector := re.fullmatch(r"(packed_)?([a-z]+)([2-4]?)", spelled)) and vector[2] in SCALARS:
+        lanes = int(vector[3] or 1)
+        return numpy_dtype(SCALARS[vector[2]][0]), 4 if lanes == 3 and not vector[1] else lanes
+    try:
+        dtype = numpy_dtype(spelled)
+        if spelled == dtype.name and dtype.kind in "biufV" and dtype.itemsize:
+            return dtype, 1
+    except (TypeError, ValueError, SyntaxError):
+        pass
+    raise InputError(f"unknown type '{name}'{suggest(name, SCALARS)}")
+
+
+def elements_of(pointee: Type) -> tuple[np.dtype[Any], int]:
+    """The same for what a pointer points at. A struct is bytes."""
+    element = innermost(pointee)
+    dtype = numpy_dtype(element.dtype_name if isinstance(element, Scalar) else "uint8")
+    return dtype, max(pointee.size // dtype.itemsize, 1)
+
+
+@dataclass(frozen=True)
+class Generated:
+    """`kind:SHAPE[:TYPE]`. Without a type it takes that of its parameter."""
+
+    kind: str
+    shape: tuple[int, ...]
+    type: str = ""
+
+    @staticmethod
+    def parse(text: str) -> "Generated":
+        match = re.fullmatch(r"(\w+):(\d{1,15}(?:[x,]\d{1,15}){0,7})(?::(\w+))?", text)
+        if not match or match[1] not in GENERATORS:
+            hint = suggest(text.partition(":")[0], GENERATORS) if match else ", as in zeros:1024 or random:4x256:half"
+            raise InputError(f"'{text}' is not a .npy file, a JSON value or a generator{hint}")
+        return Generated(match[1], tuple(map(int, re.split("[x,]", match[2]))), match[3] or "")
+
+    def make(self, dtype: np.dtype[Any], lanes: int, rng: np.random.Generator) -> NDArray[Any]:
+        if self.type:
+            dtype, lanes = element_type(self.type)
+        shape = (*self.shape, lanes) if lanes > 1 else self.shape
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        if (size := math.prod(shape) * dtype.itemsize) > memory // 2:
+            raise InputError(f"{size:,} bytes of {self.kind} are more than half of this machine's memory")
+        if self.kind in ("zeros", "ones"):
+            return np.full(shape, int(self.kind == "ones"), dtype)
+        if self.kind == "arange":
+            return np.arange(math.prod(shape)).astype(dtype).reshape(shape)
+        if dtype.kind not in "biu":
+            return (rng.random if self.kind == "random" else rng.standard_normal)(shape, np.float32).astype(dtype)
+        if self.kind == "normal":
+            raise InputError(f"normal makes floating-point values, not {dtype}")
+        return rng.integers(0, 1 if dtype.kind == "b" else np.iinfo(dtype).max, shape, dtype, endpoint=True)
+
+
+def load_array(path: Path) -> NDArray[Any]:
+    """In this machine's byte order and in C order, however it was saved."""
+    try:
+        with open(path, "rb") as file:
+            if file.read(6) != b"\x93NUMPY":
+                raise InputError(f"{path}: not a .npy file")
+        # Mapping it first refuses a header that promises more data than the file has.
+        stored = np.load(path, mmap_mode="r", allow_pickle=False)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (ValueError, EOFError, SyntaxError, OverflowError, tokenize.TokenError) as error:
+        raise InputError(f"{path}: damaged, cut short or holding Python objects: {error}") from None
+    return np.array(stored, stored.dtype.newbyteorder("="), order="C")
+
+
+def save_array(path: Path, array: NDArray[Any]) -> None:
+    with atomic_output(path) as file:
+        np.save(file, array, allow_pickle=False)

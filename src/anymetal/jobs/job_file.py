@@ -1,0 +1,156 @@
+"""Job files: JSON that is a superset of gpumkat's run config."""
+
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from anymetal.compiler.options import DEFAULT_STANDARD, MATH_MODES, Options
+from anymetal.core import types
+from anymetal.core.errors import CompileError, Error, InputError, LaunchError
+from anymetal.jobs import inputs
+from anymetal.jobs.document import Section
+from anymetal.jobs.job import Argument, Job, Notify, parse_value
+from anymetal.runtime import values
+from anymetal.runtime.library import read_unit
+
+VERSION = 1
+_KEYS = """version source metallib_path function_name buffers arguments grid threadgroup_memory constants defines
+    include_dirs math std timeout seed save debug logging image_buffers""".split()
+_GPUMKAT_THREADS, _GPUMKAT_GROUP = 1024, 32
+
+
+def read_job(path: Path, notify: Notify) -> Job:
+    top = Section.read(path)
+    if not 1 <= top.get("version", int, 1) <= VERSION:
+        raise top.error("version", f"this anymetal reads job files up to version {VERSION}")
+    top.allow_only(_KEYS)
+    options, function = _options(top), top.require("function_name", str)
+    arguments = [_buffer(section, slot) for slot, section in enumerate(top.sections("buffers"))]
+    if top.get("image_buffers", list, []):
+        raise top.error("image_buffers", "this version of anymetal has no textures")
+    for name, value in top.section("arguments").content.items():
+        try:
+            arguments.append(Argument(name, name, parse_value(value, top.locate) if isinstance(value, str) else value))
+        except InputError as error:
+            raise top.section("arguments").error(name, str(error)) from None
+    names = [argument.name for argument in arguments]
+    for name in (name for name in names if names.count(name) > 1):
+        raise top.error("buffers", f"two inputs are named '{name}'")
+    for key in ("debug", "logging"):
+        if top.section(key).get("enabled", bool, False):
+            notify(f"{path}: '{key}' has no effect in this version{', but for a custom grid' if key == 'debug' else ''}")
+    saves = top.section("save")
+    return Job(
+        _source(top, function, options, notify),
+        function,
+        options,
+        arguments,
+        {**_grid(top, arguments, notify), "threadgroup_memory": top.section("threadgroup_memory").content},
+        top.section("constants").content,
+        {name: path.parent / saves.require(name, str) for name in saves.content},
+        top.get("timeout", float, 0.0) or None,
+        abs(top.get("seed", int, 0)),
+    )
+
+
+def _options(top: Section) -> Options:
+    folders = top.get("include_dirs", list, [])
+    if not all(isinstance(folder, str) for folder in folders):
+        raise top.error("include_dirs", "must be a list of paths")
+    defines, mode = top.section("defines").content, top.choice("math", MATH_MODES, "fast")
+    try:
+        return Options.checked(defines, map(top.locate, folders), mode, top.get("std", str, DEFAULT_STANDARD))
+    except CompileError as error:
+        raise InputError(f"{top.file}: {error}") from None
+
+
+def _source(top: Section, function: str, options: Options, notify: Notify) -> Path:
+    if "source" in top.content or "metallib_path" not in top.content:
+        return top.locate(top.require("source", str))
+    library = top.locate(top.require("metallib_path", str))
+    if library.suffix == ".metal":
+        return library
+    source = top.locate(os.path.splitext(top.require("metallib_path", str))[0] + ".metal")
+    reason = "of that name"
+    if not os.path.isfile(source):
+        source, reason = _defining(top, library.parent, function, options), f"beside it that defines {function}"
+    notify(f"{library.name} runs only on a Mac; using {source}, the source {reason}")
+    return source
+
+
+def _defining(top: Section, folder: Path, function: str, options: Options) -> Path:
+    found, failures = [], []
+    for path in sorted(folder.glob("*.metal")):
+        try:
+            if any(entry.name == function for entry in read_unit(path, options).reflection.entry_points):
+                found.append(path)
+        except CompileError as error:
+            if path.is_file() and function.encode() in path.read_bytes():
+                failures.append(error)
+    if len(found) == 1:
+        return found[0]
+    if failures and not found:
+        raise failures[0]
+    which = " and ".join(path.name for path in found) + " each define" if found else f"no .metal file in {folder} defines"
+    raise top.error("metallib_path", f"a .metallib runs only on a Mac, and {which} '{function}'; name one with \"source\"")
+
+
+def _buffer(section: Section, slot: int) -> Argument:
+    section.allow_only(["name", "size", "type", "contents", "file", "generate"])
+    name = section.get("name", str, f"buffer{slot}")
+    origins = [key for key in ("contents", "file", "generate") if section.content.get(key)]
+    if len(origins) > 1:
+        raise section.error(origins[1], f"cannot be given with '{origins[0]}'")
+    key = "file"
+    try:
+        if origins == ["file"]:
+            return Argument(name, ("buffer", slot), inputs.load_array(section.locate(section.require("file", str))))
+        key = "type"
+        dtype, lanes = inputs.element_type(spelled := section.require("type", str))
+        contents, key = section.get("contents", list, []), "size"
+        size = section.require("size", int) if not contents else section.get("size", int, -(-len(contents) // lanes))
+        if size < 0:
+            raise section.error("size", "cannot be negative")
+        generated = inputs.Generated(section.choice("generate", inputs.GENERATORS, "zeros"), (size,), spelled)
+        if not contents:
+            return Argument(name, ("buffer", slot), generated)
+        array, key = generated.make(dtype, lanes, np.random.default_rng(0)), "contents"
+        contents = contents[: array.size]
+        array.reshape(-1)[: len(contents)] = _numbers(contents, dtype)
+        return Argument(name, ("buffer", slot), array)
+    except (InputError, LaunchError) as error:
+        raise _located(section, key, error) from None
+
+
+def _located(section: Section, key: str, error: Error) -> Error:
+    return error if str(error).startswith(f"{section.file}: ") else section.error(key, str(error))
+
+
+def _numbers(contents: list[Any], dtype: np.dtype[Any]) -> Any:
+    base = next((base for base, (name, _) in types.SCALARS.items() if name == dtype.name), None)
+    if base is None:
+        raise InputError(f"{dtype} is no Metal type; give its contents in a file")
+    whole = [int(v) if dtype.kind in "biu" and isinstance(v, float) and v.is_integer() else v for v in contents]
+    kind = types.scalar(base)
+    return np.frombuffer(b"".join(values.pack(kind, value, f"[{at}]") for at, value in enumerate(whole)), dtype)
+
+
+def _grid(top: Section, arguments: list[Argument], notify: Notify) -> dict[str, Any]:
+    if "grid" in top.content:
+        top.section("grid").allow_only(["threads", "groups", "group_size"])
+        return {key: value for key, value in top.section("grid").content.items() if key.isidentifier() and key[0] != "_"}
+    grid: dict[str, Any] = {"threads": _GPUMKAT_THREADS, "group_size": _GPUMKAT_GROUP}
+    control = top.section("debug").section("thread_control")
+    if top.section("debug").get("enabled", bool, False):
+        for keyword, key in (("threads", "custom_grid_size"), ("group_size", "custom_thread_group_size")):
+            size = control.get(key, list, [0])
+            if size and size[0] != 0:
+                grid[keyword] = [number or 1 for number in size]
+    if grid["threads"] == _GPUMKAT_THREADS:
+        short = [a.name for a in arguments if 1 < math.prod(getattr(a.value, "shape", ())) < _GPUMKAT_THREADS]
+        if short:
+            notify(f"{top.file} has no 'grid', so {_GPUMKAT_THREADS} threads run, more than '{short[0]}' has elements")
+    return grid

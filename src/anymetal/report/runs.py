@@ -1,0 +1,36 @@
+"""Describes the outcome of a run."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anymetal.jobs.job import Outcome
+from anymetal.report import formats
+from anymetal.report.formats import Format
+
+_COLUMNS = ("kernel", "device", "seconds", "timing", "name", "dtype", "shape", "values")
+
+
+def describe(outcome: Outcome, shown: int, style: Format) -> str:
+    """`shown` values of each array are printed; 0 is all of them."""
+    arrays = [
+        {"name": name, "dtype": str(array.dtype), "shape": list(array.shape), "values": _first(array, shown)}
+        for name, array in outcome.arrays.items()
+    ]
+    if style != Format.human:
+        run = {"kernel": outcome.function, "device": outcome.device.name, "seconds": outcome.seconds, "timing": "measured"}
+        return formats.machine_readable(style, {**run, "buffers": arrays}, [run | row for row in arrays] or [run], _COLUMNS)
+    rows = []
+    for name, array in outcome.arrays.items():
+        values = " ".join(f"{value:.7g}" if isinstance(value, float) else str(value) for value in _first(array, shown))
+        rows.append([name, f"{array.dtype}{list(array.shape)}", values + (" ..." if 0 < shown < array.size else "")])
+    device = f"{outcome.device.name} ({outcome.device.description})"
+    return f"{outcome.function} on {device}: {outcome.seconds * 1e3:.3f} ms, measured\n{formats.table(rows, '  ')}"
+
+
+def _first(array: NDArray[Any], count: int) -> list[Any]:
+    first = array.reshape(-1)[: count or None]
+    if first.dtype.names or first.dtype.kind == "c" or first.dtype.name.startswith("void"):
+        return [str(item) for item in first]
+    return list((first if first.dtype.kind in "biu" else first.astype(np.float64)).tolist())

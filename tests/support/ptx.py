@@ -10,7 +10,7 @@ from anymetal.backends.cuda import geometry, lowering
 def assemble(kernel, shape):
     code = kernel._unit.specialise(kernel._entry, kernel._constants, on_nvidia=True)
     mapping = geometry.choose_mapping(shape.grid, code.facts.numbers_threads, code.facts.uses_matrices)
-    run_ptxas(lowering.to_ptx(code, lowering.Variant(shape.layout, mapping, shape.stoppable)))
+    run_ptxas(lowering.to_ptx(code, lowering.Variant(shape.layout, mapping, shape.timeout is not None)))
 
 
 @functools.lru_cache(maxsize=64)

@@ -31,7 +31,7 @@ class LaunchShape:
     layout: ArgumentLayout
     threadgroup_offsets: tuple[int, ...]
     threadgroup_bytes: int  # static variables included
-    stoppable: bool  # whether `Stream.cancel` must be able to stop it
+    timeout: float | None  # With one, `Stream.cancel` must be able to stop it.
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Marker(ABC):
         """By the device's clock. Both markers are timed, and have been reached."""
 
 
-# Takes the argument block and the launch's serial number, and queues the launch.
+# Takes the argument block and the launch's serial number, and queues the launch. One call at a time.
 Launcher = Callable[[bytes, int], None]
 # Queues work on the stream that it is given.
 Command = Callable[["Stream"], None]

@@ -151,7 +151,7 @@ class Kernel:
         offsets, total = grids.place_threadgroup_memory(entry, facts, self._limits, threadgroup_memory)
         builder = BlockBuilder(self.device, self._queue, entry.resources, arguments)
         layout, block = builder.build()
-        return LaunchShape(grid, layout, offsets, total, self._timeout is not None), builder, block
+        return LaunchShape(grid, layout, offsets, total, self._timeout), builder, block
 
     def _submit(self, shape: LaunchShape, builder: BlockBuilder, block: bytes) -> Launch:
         queue, code = self._queue, self._code()

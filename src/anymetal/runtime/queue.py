@@ -1,6 +1,5 @@
 """Queues of work, events in them, and the handle of a launch."""
 
-import itertools
 import threading
 from collections import deque
 from typing import TYPE_CHECKING
@@ -21,10 +20,13 @@ _EPOCH_LENGTH, _MAX_EPOCHS = 192, 3  # bounds the work in flight, and with it th
 class Launch:
     """The handle of work that has been queued."""
 
-    __slots__ = ("_entries", "_error", "_queue", "_serial")
+    __slots__ = ("_entries", "_error", "_kept", "_queue", "_serial")
 
-    def __init__(self, queue: "Queue", entries: tuple[EntryPoint, ...], serial: int) -> None:
-        self._queue, self._entries, self._serial = queue, entries, serial
+    def __init__(self, queue: "Queue", entries: tuple[EntryPoint, ...], serial: int, kept: object = None) -> None:
+        self._queue = queue
+        self._entries = entries
+        self._serial = serial
+        self._kept = kept  # the memory that it uses, until it has finished
         self._error: Error | None = None
 
     @property
@@ -73,12 +75,11 @@ class Queue:
     def __init__(self, device: "Device", is_default: bool = False) -> None:
         self.device = device
         self._stream = device._backend.create_stream(is_default)
-        self._serials = itertools.count(1)
+        self._serial = 0  # of the last launch
         self._settled = 0  # Every launch up to this serial has finished, and its faults have been raised.
-        self._in_flight: deque[tuple[Launch, object]] = deque()  # with what each needs kept alive
+        self._in_flight: deque[Launch] = deque()
         self._epochs: deque[tuple[Marker, int]] = deque()
         self._errors: deque[Error] = deque(maxlen=64)
-        self._collected = 0
         self._lock = threading.RLock()
         self._exclusive = threading.RLock()  # held by a call that waits, so that it gets its own fault
         self._watchdog = Watchdog()
@@ -100,17 +101,18 @@ class Queue:
 
     def _last_serial(self) -> int:
         with self._lock:
-            return self._in_flight[-1][0]._serial if self._in_flight else self._collected
+            return self._serial
 
     def _launch(self, launcher: Launcher, block: bytes, entries: tuple[EntryPoint, ...], keep: object) -> Launch:
+        """With no entry point it is a copy or a fill, which runs also while the breaker is open."""
         device = self.device
-        if device.breaker.open or device._backend.lost:
+        if (device.breaker.open and entries) or device._backend.lost:
             self._refuse()
         with self._lock:
-            serial = next(self._serials)
-            launch = Launch(self, entries, serial)
-            self._in_flight.append((launch, keep))
-            device._busy_queues[self] = None
+            if not self._in_flight:
+                device._busy_queues[self] = None
+            self._serial = serial = self._serial + 1
+            self._in_flight.append(launch := Launch(self, entries, serial, keep))
             launcher(block, serial)
         if not serial % _EPOCH_LENGTH:
             self._end_epoch()
@@ -120,22 +122,14 @@ class Queue:
         self, launcher: Launcher, block: bytes, entries: tuple[EntryPoint, ...], keep: object, timeout: float
     ) -> Launch:
         def watched(block: bytes, serial: int) -> None:
-            start = self._stream.mark()
+            start = self._stream.mark(timed=True)
             launcher(block, serial)
-            self._watchdog.add(Watch(serial, timeout, start, self._stream.mark(), self._stop))
+            self._watchdog.add(Watch(serial, timeout, start, self._stream.mark(timed=True), self._stop))
 
         return self._launch(watched, block, entries, keep)
 
     def _transfer(self, command: Command, keep: object) -> Launch:
-        """Queues a copy or a fill, which runs also while the breaker is open."""
-        with self._lock:
-            launch = Launch(self, (), next(self._serials))
-            self._in_flight.append((launch, keep))
-            self.device._busy_queues[self] = None
-            command(self._stream)
-        if not launch._serial % _EPOCH_LENGTH:
-            self._end_epoch()
-        return launch
+        return self._launch(lambda *_: command(self._stream), b"", (), keep)
 
     def _copy_now(self, destination: int, source: int, size: int, keep: object) -> None:
         """Copies to or from host memory. The driver may block in that, so the interruptible wait comes first."""
@@ -201,7 +195,7 @@ class Queue:
     def _interrupt(self) -> None:
         """Ctrl-C ends all that is queued. Those launches raise if they are waited for again."""
         with self._lock:
-            pending = [launch for launch, _ in self._in_flight]
+            pending = list(self._in_flight)
         if pending:
             self._stop(pending[-1]._serial, self._stream.mark())
         for launch in pending:
@@ -216,21 +210,20 @@ class Queue:
 
     def _collect(self, serial: int) -> None:
         """Gives each fault to its launch, and lets go of the launches up to `serial`, which have finished."""
-        faults = self._stream.take_faults()
-        while self._watchdog.timeouts:
-            faults.append(self._watchdog.timeouts.popleft())
+        breaker, is_lost = self.device.breaker, self.device._backend.lost
+        faults = self._stream.take_faults() + self._watchdog.take_timeouts(serial, clock_works=not is_lost)
         for fault in sorted(faults, key=lambda fault: fault.serial or 0):
-            suspects = [found for found, _ in self._in_flight if found._entries and fault.serial in (None, found._serial)]
+            suspects = [found for found in self._in_flight if found._entries and fault.serial in (None, found._serial)]
             if suspects:
                 self._errors.append(self._describe(fault, suspects))
                 for launch in suspects:
                     launch._error = self._errors[-1]
-        breaker, is_lost = self.device.breaker, self.device._backend.lost
-        while self._in_flight and self._in_flight[0][0]._serial <= serial and not is_lost:
-            launch = self._in_flight.popleft()[0]
-            if launch._entries and (launch._error or breaker.consecutive_timeouts):
+        in_flight = self._in_flight
+        while in_flight and in_flight[0]._serial <= serial and not is_lost:
+            launch = in_flight.popleft()
+            launch._kept = None
+            if (launch._error or breaker.consecutive_timeouts) and launch._entries:
                 breaker._record(any(finding.kind == "timeout" for finding in launch.findings))
-        self._collected = max(self._collected, serial)
 
     def _describe(self, fault: Fault, suspects: list[Launch]) -> Error:
         entries = list({entry.name: entry for launch in suspects for entry in launch._entries}.values())

@@ -3,8 +3,10 @@
 from collections import Counter
 
 from anymetal.backends.cpu.frame import Frame
+from anymetal.backends.cpu.guards import hoist_guards
 from anymetal.backends.cpu.memory import MemoryTags
 from anymetal.backends.cpu.regions import FUNCTION_ATTRIBUTES, THREADGROUP, Region, RegionWriter
+from anymetal.compiler import optimizer
 from anymetal.compiler.ir import flow
 from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.module import Module
@@ -53,6 +55,9 @@ def lower(code: KernelCode, layout: ArgumentLayout, max_threads: int) -> Module:
     table = f"[{len(rows)} x {{ ptr, i64 }}]"
     contents = f"{{ i64 {width}, i64 {frame.size}, {table} [{', '.join(rows)}] }}"
     module.add(f"{PROGRAM} = constant {{ i64, i64, {table} }} {contents}, align 8")
+    module = optimizer.optimize(module, ["sroa"])
+    for function in module.definitions():
+        hoist_guards(function)
     return module
 
 

@@ -18,6 +18,8 @@ from anymetal.compiler.passes.sync_points import Point
 from anymetal.core.launch import SIMD_WIDTH
 
 THREADGROUP = "%am.threadgroup"
+# For guards.py: the blocks that precede the loop over threads, that loop's counter, and its trip count.
+BEFORE_THREADS, STEP, LENGTH = ("%r.start", "%r.row"), "%r.step", "%r.length"
 WAITING, FINISHED, SCATTERED = 1 << 24, 2 << 24, 3 << 24
 FUNCTION_ATTRIBUTES = 'nounwind null_pointer_is_valid "probe-stack"="inline-asm"'
 
@@ -273,7 +275,7 @@ def _id_text(which: Id, axis: int, is_simd_group: bool) -> str:
 _ROW_START = """\
 r.row:
   %r.done = phi i32 [ 0, %r.start ], [ %r.done.next, %r.next_row ]
-  %r.x0 = phi i32 [ %r.start.0, %r.start ], [ 0, %r.next_row ]
+  %r.x0 = phi i32 [ %r.start.0, %r.start ], [ %r.x.next, %r.next_row ]
   %r.local.1 = phi i32 [ %r.start.1, %r.start ], [ %r.y.next, %r.next_row ]
   %r.local.2 = phi i32 [ %r.start.2, %r.start ], [ %r.z.next, %r.next_row ]
   %r.left_in_row = sub nuw i32 %r.size.0, %r.x0
@@ -294,7 +296,11 @@ r.next_thread:
   br i1 %r.more_threads, label %r.thread, label %r.next_row, !llvm.loop {hints}
 r.next_row:
   %r.done.next = add nuw nsw i32 %r.done, %r.length
-  %r.y.up = add nuw nsw i32 %r.local.1, 1
+  %r.x.up = add nuw nsw i32 %r.x0, %r.length
+  %r.ends_row = icmp eq i32 %r.x.up, %r.size.0
+  %r.x.next = select i1 %r.ends_row, i32 0, i32 %r.x.up
+  %r.rows_done = zext i1 %r.ends_row to i32
+  %r.y.up = add nuw nsw i32 %r.local.1, %r.rows_done
   %r.wraps = icmp eq i32 %r.y.up, %r.size.1
   %r.y.next = select i1 %r.wraps, i32 0, i32 %r.y.up
   %r.carry = zext i1 %r.wraps to i32

@@ -40,23 +40,3 @@ next_bit:
 found:
   ret i32 %lowest
 }
-
-; Called on each loop iteration of a launch that has a timeout. `flag` holds the last cancelled serial.
-define internal void @am.poll(ptr %iterations, ptr addrspace(1) %flag, i64 %serial) alwaysinline {
-start:
-  %count = load i32, ptr %iterations
-  %next = add i32 %count, 1
-  store i32 %next, ptr %iterations
-  %phase = and i32 %next, 255
-  %is_due = icmp eq i32 %phase, 0
-  br i1 %is_due, label %check, label %go
-check:
-  %cancelled = load volatile i64, ptr addrspace(1) %flag, align 8
-  %stop = icmp uge i64 %cancelled, %serial
-  br i1 %stop, label %leave, label %go
-leave:
-  call void @llvm.nvvm.exit()
-  unreachable
-go:
-  ret void
-}

@@ -51,6 +51,7 @@ def call(name: str, *arguments: Any) -> Any:
     return results[0] if len(results) == 1 else results
 
 
+@functools.cache
 def direct(name: str) -> Any:
     """A function for the launch path, where cuda-bindings' conversions would double the cost.
 

@@ -46,7 +46,7 @@ def entry_name(code: KernelCode) -> str:
 
 
 def tail_offsets(code: KernelCode, layout: ArgumentLayout) -> tuple[int, int]:
-    """Where the argument block has the grid's words, and then the cancel flag's address and the serial."""
+    """Where the argument block has the grid's words, and then those that `@am.poll` reads."""
     words = layout.size + 4 * threadgroup_parameter_count(code.entry)
     return words, round_up(words + 36, 8)
 
@@ -74,10 +74,11 @@ def lower(code: KernelCode, variant: Variant) -> Module:
     lower_arguments(kernel, code.entry, variant.layout, base, static_bytes_in_dynamic_memory(code))
     words, cancellation = tail_offsets(code, variant.layout)
     if variant.stoppable:
+        module.add(Path(__file__).with_name("poll.ll").read_text())
         _poll_in_loops(kernel, cancellation)
     _lower_ids(kernel, variant.mapping, words, code.facts.uses_matrices)
 
-    parameter = f'ptr byval([{cancellation + 16} x i8]) align 16 "nvvm.grid_constant" {BLOCK}'
+    parameter = f'ptr byval([{cancellation + 24} x i8]) align 16 "nvvm.grid_constant" {BLOCK}'
     bound = f' "nvvm.maxntid"="{variant.max_threads}"' if variant.max_threads else ""
     body = "\n".join(map(str, kernel.blocks))
     module.add(f"define ptx_kernel void @{entry_name(code)}({parameter}) convergent nounwind null_pointer_is_valid{bound} {{\n{body}\n}}")
@@ -123,16 +124,13 @@ def _scope_atomics(kernel: Function) -> None:
 def _poll_in_loops(kernel: Function, offset: int) -> None:
     blocks = {block.label: block for block in kernel.blocks}
     for source in dict.fromkeys(source for source, _ in flow.back_edges(kernel)):
-        poll = Instruction("call void @am.poll(ptr %stop.count, ptr addrspace(1) %stop.flag, i64 %stop.serial)")
-        blocks[source].instructions.insert(-1, poll)
+        blocks[source].instructions.insert(-1, Instruction("call void @am.poll(ptr %stop.count, i64 %stop.start, ptr %stop.words)"))
     kernel.prepend(
         [
             "%stop.count = alloca i32",
             "store i32 0, ptr %stop.count",
-            f"%stop.flag.at = getelementptr inbounds i8, ptr {BLOCK}, i64 {offset}",
-            "%stop.flag = load ptr addrspace(1), ptr %stop.flag.at, align 8",
-            f"%stop.serial.at = getelementptr inbounds i8, ptr {BLOCK}, i64 {offset + 8}",
-            "%stop.serial = load i64, ptr %stop.serial.at, align 8",
+            "%stop.start = call i64 @llvm.nvvm.read.ptx.sreg.globaltimer()",
+            f"%stop.words = getelementptr inbounds i8, ptr {BLOCK}, i64 {offset}",
         ]
     )
 

@@ -1,11 +1,11 @@
 """CUDA streams, events and graphs."""
 
 import ctypes
+import functools
 import struct
 import time
 import weakref
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from anymetal.backends.cuda import driver, geometry, lowering
@@ -64,7 +64,7 @@ class CudaStream(Stream):
             weakref.finalize(self, backend.release, "cuStreamDestroy", self.handle).atexit = False
         self.dlpack_handle = self.handle
 
-    @cached_property
+    @functools.cached_property
     def _cancellation(self) -> tuple[int, "CudaStream"]:
         """The word that stoppable kernels poll, and a stream that can write it while they run."""
         flag, side = self._backend.allocate(8, shared=False), CudaStream(self._backend)
@@ -80,17 +80,26 @@ class CudaStream(Stream):
         # Static variables lie outside CUDA's dynamic memory, unless they are too large to.
         outside = code.facts.static_threadgroup_bytes - lowering.static_bytes_in_dynamic_memory(code)
         dynamic_bytes = shape.threadgroup_bytes - outside
-        variant = lowering.Variant(shape.layout, mapping, shape.stoppable, backend.architecture)
+        stoppable = shape.timeout is not None
+        variant = lowering.Variant(shape.layout, mapping, stoppable, backend.architecture)
         function = ctypes.c_void_p(backend.function(code, variant, block[0] * block[1] * block[2], dynamic_bytes))
         config = _LAUNCH_CONFIG.pack(*blocks, *block, dynamic_bytes, self.handle, 0, 0)
         words = [*(offset - outside for offset in shape.threadgroup_offsets), *geometry.grid_words(grid)]
-        tail = struct.pack(f"{len(words)}I0QQ", *words, self._cancellation[0] if shape.stoppable else 0)
-        launch_kernel, byref, pointer_to = driver.direct("cuLaunchKernelEx"), ctypes.byref, ctypes.c_char_p
+        # The kernel also watches the clock itself, since another driver call can hold up a cancellation.
+        nanoseconds = min(int((shape.timeout or 0) * 1.05e9) + 10**6, 2**63)
+        tail = struct.pack(f"{len(words)}I3Q", *words, self._cancellation[0] if stoppable else 0, nanoseconds, 0)
+        block_bytes = ctypes.create_string_buffer(bytes(shape.layout.size) + tail, shape.layout.size + len(tail))
+        parameters = (ctypes.c_void_p * 1)(ctypes.addressof(block_bytes))
+        launch_kernel = functools.partial(driver.direct("cuLaunchKernelEx"), config, function, parameters, None)
+        whole = memoryview(block_bytes).cast("B")
+        resources, serial_word = whole[: shape.layout.size], whole[-8:].cast("Q")
 
         def launch(arguments: bytes, serial: int) -> None:
-            parameters = byref(pointer_to(arguments + tail + serial.to_bytes(8, "little")))
-            if launch_kernel(config, function, parameters, None):
-                self._retry("cuLaunchKernelEx", lambda: launch_kernel(config, function, parameters, None))
+            resources[:] = arguments
+            if stoppable:
+                serial_word[0] = serial
+            if launch_kernel():
+                self._retry("cuLaunchKernelEx", launch_kernel)
 
         return launch
 
@@ -146,12 +155,12 @@ class CudaStream(Stream):
             executable = backend.call("cuGraphInstantiate", graph, 0)
         finally:
             backend.release("cuGraphDestroy", graph)
-        launch_graph = driver.direct("cuGraphLaunch")
         arguments = ctypes.c_void_p(int(executable)), ctypes.c_void_p(self.handle)
+        launch_graph = functools.partial(driver.direct("cuGraphLaunch"), *arguments)
 
         def replay(serial: int) -> None:
-            if launch_graph(*arguments):
-                self._retry("cuGraphLaunch", lambda: launch_graph(*arguments))
+            if launch_graph():
+                self._retry("cuGraphLaunch", launch_graph)
 
         weakref.finalize(replay, backend.release, "cuGraphExecDestroy", executable).atexit = False
         return replay

@@ -44,6 +44,10 @@ class Instruction:
     def renamed(self, names: Mapping[str, str]) -> "Instruction":
         return Instruction(syntax.rename(str(self), names))
 
+    def without_promises(self) -> str:
+        """The text without the flags that make poison, for a copy that runs where the original might not."""
+        return syntax.replace_word(self.text, "nuw|nsw|nusw|exact|disjoint|nneg|samesign|inbounds", "")
+
     def uses(self) -> list[str]:
         """Every local name in the operands: values, and also labels and named types."""
         return syntax.local_names(self.text)

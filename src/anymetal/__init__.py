@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from anymetal.runtime.discovery import device, devices
     from anymetal.runtime.kernel import Kernel
     from anymetal.runtime.library import Library, compile, load
+    from anymetal.runtime.mlx_kernel import metal_kernel
     from anymetal.runtime.queue import Event, Launch, Queue
+    from anymetal.runtime.sampler import Sampler
+    from anymetal.runtime.texture import Texture
 
 __version__ = "0.1.0"
 __all__ = [
@@ -34,10 +37,13 @@ __all__ = [
     "LaunchError",
     "Library",
     "Queue",
+    "Sampler",
+    "Texture",
     "compile",
     "device",
     "devices",
     "load",
+    "metal_kernel",
 ]
 
 # Loaded on first use, so that `anymetal --help` does not wait for NumPy.
@@ -50,10 +56,13 @@ _HOMES = {
     "Launch": "queue",
     "Library": "library",
     "Queue": "queue",
+    "Sampler": "sampler",
+    "Texture": "texture",
     "compile": "library",
     "device": "discovery",
     "devices": "discovery",
     "load": "library",
+    "metal_kernel": "mlx_kernel",
 }
 
 

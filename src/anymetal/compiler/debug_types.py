@@ -106,9 +106,9 @@ def _library_type(record: Struct) -> Type:
         return replace(first, name=f"atomic_{first.name}")
     if template == "sampler":
         return SamplerType("sampler", size, alignment)
-    if template.startswith(("texture", "depth")):
-        sample = arguments.partition(",")[0]
-        sample, access = _BASIC.get(sample, sample), re.findall(r"\w+", arguments)[-1]
+    if template.startswith("texture"):
+        sample, access = arguments.split(", ")[:2]
+        sample, access = _BASIC.get(sample, sample), re.findall(r"\w+", access)[-1]
         access = _ACCESS[int(access)] if access.isdigit() else access
         return TextureType(f"{template}<{sample}, access::{access}>", size, alignment, template, sample, access)
     return record

@@ -8,7 +8,7 @@ from anymetal.compiler.builtins import Id
 from anymetal.compiler.ir import layout
 from anymetal.compiler.ir.module import Module
 from anymetal.compiler.passes import entry as entry_pass
-from anymetal.compiler.passes import harden, ranks, variables
+from anymetal.compiler.passes import copies, harden, ranks, target, variables
 from anymetal.core.errors import UnsetConstants, compile_error
 from anymetal.core.reflection import EntryPoint, Reflection
 from anymetal.core.types import round_up
@@ -19,7 +19,7 @@ _FUNCTION_ATTRIBUTES = "convergent nounwind null_pointer_is_valid"
 
 @dataclass(frozen=True)
 class Facts:
-    used_resources: list[int]  # positions in EntryPoint.resources
+    used_resources: list[int]  # positions in EntryPoint.resources; the one past its end is the shader log
     used_threadgroup_parameters: list[int]
     static_threadgroup_bytes: int
     is_cooperative: bool  # it has barriers, SIMD operations or threadgroup memory
@@ -32,15 +32,18 @@ def specialise(
 ) -> tuple[Module, Facts]:
     names, initializers = variables.with_initializers(whole, entry.symbol)
     module = whole.subset(names)
-    uses_matrices = "@__am_matrix_step" in names
+    uses_matrices = ranks.MULTIPLY in names
     is_cooperative = (
         not names.isdisjoint(ranks.SOURCE_POINTS)
         or any(variable.space == 3 for variable in module.globals.values())
         or any(parameter.kind == "threadgroup" for parameter in entry.parameters)
     )
-    settings = {"@__am_on_nvidia": bytes([on_nvidia]), "@__am_lanes_relabelled": bytes([on_nvidia and uses_matrices])}
+    target.drop_other_targets(module, on_nvidia)
+    module = module.subset(module.reachable([entry.symbol, *initializers]))
+    settings = {target.ON_NVIDIA: bytes([on_nvidia]), target.LANES_RELABELLED: bytes([on_nvidia and uses_matrices])}
     variables.set_constants(module, [constant.symbol for constant in reflection.constants], {**constants, **settings})
-    variables.prepare_threadgroup_variables(module)
+    # With its alignment known, a lane's two matrix elements are one load.
+    variables.prepare_threadgroup_variables(module, least_alignment=16 if uses_matrices else 1)
 
     # `constant` memory is ordinary memory that nobody writes.
     module = module.without_address_spaces(4)
@@ -48,12 +51,14 @@ def specialise(
         harden.define_undefined_operations(function)
         function.suffix = f"alwaysinline {_FUNCTION_ATTRIBUTES}"
     entry_pass.add_entry(module, entry, reflection.global_inputs, initializers, _FUNCTION_ATTRIBUTES)
-    ranks.rank_sync_points(module)
+    ranks.rank_sync_points(module, unroll_around_them=on_nvidia)
     module = optimizer.optimize(module, _INLINE)
 
     kernel = module.functions[entry_pass.KERNEL]
     harden.zero_undefined_values(kernel)
     variables.make_private(module, kernel)
+    if on_nvidia:
+        copies.widen_copies(kernel)
     module = optimizer.optimize(module, ["default", "lcssa"])
     _reject_leftovers(module, reflection, entry)
 
@@ -63,7 +68,7 @@ def specialise(
         static_bytes = round_up(static_bytes, variable.alignment) + layout.size_and_alignment(module, variable.type)[0]
     resources, threadgroup_parameters = entry_pass.used_inputs(kernel)
     ids = {int(call.arguments()[0].value) for call, _ in kernel.skim(f"{entry_pass.ID}(")}
-    numbers_threads = ranks.CONVERGE in kernel.references() or not ids.isdisjoint([Id.INDEX, Id.SIMD_INDEX, Id.LANE])
+    numbers_threads = uses_matrices or ranks.CONVERGE in kernel.references() or not ids.isdisjoint([Id.INDEX, Id.SIMD_INDEX, Id.LANE])
     static_bytes = round_up(static_bytes, 16)
     return module, Facts(resources, threadgroup_parameters, static_bytes, is_cooperative, numbers_threads, uses_matrices)
 

@@ -12,7 +12,10 @@ from anymetal.compiler.options import Options
 from anymetal.compiler.reflect import reflect
 from anymetal.compiler.specialise import Facts, specialise
 from anymetal.compiler.validate import validate
-from anymetal.core.reflection import EntryPoint, Reflection
+from anymetal.core.reflection import EntryPoint, Parameter, Reflection
+from anymetal.core.types import Pointer, scalar
+
+_LOG_BUFFER = Parameter("the shader log", "buffer", Pointer("device uint*", 8, 8, "device", scalar("uint"), False, False))
 
 
 class Unit:
@@ -63,6 +66,15 @@ class KernelCode:
     entry: EntryPoint
     facts: Facts
     text: str
+
+    @property
+    def logs(self) -> bool:
+        return len(self.entry.resources) in self.facts.used_resources
+
+    @property
+    def resources(self) -> tuple[Parameter, ...]:
+        """The entry point's own, then the shader log's buffer if the kernel has one."""
+        return self.entry.resources + (_LOG_BUFFER,) * self.logs
 
     def module(self) -> Module:
         return Module.parse(self.text)

@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from anymetal.core.errors import LaunchError
 from anymetal.core.launch import ArgumentLayout, Placement
 from anymetal.core.reflection import Parameter
-from anymetal.core.types import Pointer, Type, Vector, round_up
+from anymetal.core.types import Pointer, TextureType, Type, Vector, round_up
 from anymetal.runtime import dlpack, values
 from anymetal.runtime.arrays import find_mismatch
 from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.host import address_of
 from anymetal.runtime.queue import Queue
+from anymetal.runtime.sampler import Sampler
+from anymetal.runtime.texture import Texture
 
 if TYPE_CHECKING:
     from anymetal.runtime.device import Device
@@ -42,7 +44,8 @@ class BlockBuilder:
         for parameter, value in self._bound:
             data, is_inline = self._pack(parameter, value, _INLINE_BUDGET - len(block) - 8 * len(self._bound))
             block = block.ljust(round_up(len(block), 16 if is_inline else 8), b"\0")
-            placements.append(Placement(len(block), len(data) if is_inline else 0))
+            texture_format = value._format.code if isinstance(value, Texture) else 0
+            placements.append(Placement(len(block), len(data) if is_inline else 0, texture_format))
             block += data
         block = block.ljust(round_up(len(block), 16), b"\0")
         return ArgumentLayout(tuple(placements), len(block)), block
@@ -91,10 +94,14 @@ class BlockBuilder:
         return self._converted[id(value)][1]
 
     def _pack_resource(self, kind: Type, value: Any, path: str) -> bytes:
-        if not isinstance(kind, Pointer):
-            raise values.mismatch(path, kind, f"got {values.describe(value)}")
         if value is None:
-            return bytes(8)
+            return bytes(kind.size)
+        if isinstance(kind, TextureType):
+            return self._pack_texture(kind, value, path)
+        if not isinstance(kind, Pointer):
+            if not isinstance(value, Sampler):
+                raise values.mismatch(path, kind, f"got {values.describe(value)}; pass an anymetal.Sampler")
+            return value._packed()
         if (array := self._as_array(kind, value, path)) is None:
             return self._upload(self._pack_pointee(kind, value, path))
         if isinstance(array, Buffer) and array.device is not self._device:
@@ -106,3 +113,11 @@ class BlockBuilder:
             return array.address.to_bytes(8, "little")
         self.host_arrays.append((array, not kind.is_const))
         return self._host_address(array).to_bytes(8, "little")
+
+    def _pack_texture(self, kind: TextureType, value: Any, path: str) -> bytes:
+        if not isinstance(value, Texture):
+            raise values.mismatch(path, kind, f"got {values.describe(value)}; pass device.texture(pixels)")
+        if problem := value._find_mismatch(kind, self._device):
+            raise values.mismatch(path, kind, problem)
+        self.kept.append(value)
+        return value._packed()

@@ -16,6 +16,8 @@ from anymetal.runtime.breaker import Breaker
 from anymetal.runtime.buffer import Buffer, checked_dtype
 from anymetal.runtime.pool import MemoryUsage, Pool
 from anymetal.runtime.queue import Event, Launch, Queue
+from anymetal.runtime.pixel_formats import pixel_format
+from anymetal.runtime.texture import Texture, from_pixels
 
 _STORAGE_MODES = ("private", "shared")
 
@@ -49,13 +51,7 @@ class Device:
         """A buffer with arbitrary contents. The host can address "shared" storage; "private" is faster on a GPU."""
         if storage not in _STORAGE_MODES:
             raise LaunchError(f"unknown storage '{storage}'{suggest(storage, _STORAGE_MODES)}")
-        try:
-            sizes = tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
-        except TypeError:
-            raise LaunchError(f"a shape is made of whole numbers, not {shape!r}") from None
-        if any(size < 0 for size in sizes):
-            raise LaunchError(f"a shape cannot be negative: {sizes}")
-        dtype = checked_dtype(dtype)
+        sizes, dtype = _checked_shape(shape), checked_dtype(dtype)
         memory = self._pool.allocate(math.prod(sizes) * dtype.itemsize, storage == "shared")
         return Buffer(self, memory, memory.address, sizes, dtype, storage)
 
@@ -73,6 +69,20 @@ class Device:
         buffer = self.empty(source.shape, source.dtype, storage)
         buffer._copy_in(source, self.default_queue)
         return buffer
+
+    def texture(self, pixels: Any, format: str | None = None, *, kind: str = "2d", mipmaps: bool | int = False) -> Texture:
+        """A texture from an array of (height, width[, channels]), a Pillow image or an image file.
+
+        `kind` is "1d", "1d_array", "2d", "2d_array", "3d" or "buffer"; a layer or depth axis comes first.
+        `mipmaps` is True for every level, or their number.
+        """
+        return from_pixels(self, pixels, format, kind, mipmaps)
+
+    def empty_texture(
+        self, shape: int | Sequence[int], format: str = "rgba8unorm", *, kind: str = "2d", mipmaps: bool | int = False
+    ) -> Texture:
+        """A texture of zeros. `shape` is as for `texture`, without the channels."""
+        return Texture(self, _checked_shape(shape), pixel_format(format), kind, mipmaps)
 
     def from_dlpack(self, array: Any) -> Buffer:
         """A buffer on another library's array, with no copy. Work queued there so far comes first."""
@@ -113,3 +123,13 @@ class Device:
     def _transfer(self, command: Command, keep: object, queue: Queue | None) -> Launch:
         batch = self._recorder()
         return self._own_queue(queue)._transfer(command, keep) if batch is None else batch._add(command, keep)
+
+
+def _checked_shape(shape: int | Sequence[int]) -> tuple[int, ...]:
+    try:
+        sizes = tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
+    except TypeError:
+        raise LaunchError(f"a shape is made of whole numbers, not {shape!r}") from None
+    if any(size < 0 for size in sizes):
+        raise LaunchError(f"a shape cannot be negative: {sizes}")
+    return sizes

@@ -7,7 +7,8 @@ from anymetal.compiler.unit import KernelCode, Unit
 from anymetal.core.errors import UnsetConstants
 from anymetal.core.launch import ArgumentLayout, Placement
 from anymetal.core.reflection import EntryPoint
-from anymetal.core.types import Pointer, round_up
+from anymetal.core.types import Pointer, TextureType, round_up
+from anymetal.runtime.pixel_formats import FORMATS
 
 
 def specialise_with_zeros(
@@ -25,14 +26,16 @@ def specialise_with_zeros(
                     zeroed.append(constant.name)
 
 
-def resident_layout(entry: EntryPoint) -> ArgumentLayout:
-    """The argument block of a launch that passes a Buffer for every pointer."""
+def resident_layout(code: KernelCode) -> ArgumentLayout:
+    """The argument block of a launch that passes a Buffer for every pointer, and 8-bit RGBA textures."""
     placements, end = [], 0
-    for parameter in entry.resources:
-        placements.append(Placement(end, 0 if isinstance(parameter.type, Pointer) else parameter.type.size))
+    for parameter in code.resources:
+        kind = parameter.type
+        formats = (found.code for found in FORMATS.values() if isinstance(kind, TextureType) and found.channels == 4 and kind.sample in found.sample_types)
+        placements.append(Placement(end, 0 if isinstance(kind, Pointer) else kind.size, next(formats, 0)))
         end += round_up(parameter.type.size, 16)
     return ArgumentLayout(tuple(placements), end)
 
 
 def ptx(code: KernelCode) -> str:
-    return backends.generate_ptx(code, resident_layout(code.entry))
+    return backends.generate_ptx(code, resident_layout(code))

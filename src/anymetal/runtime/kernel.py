@@ -4,6 +4,7 @@ import copy
 import math
 import numbers
 import struct
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,7 +14,7 @@ from anymetal.backends.interface import Launcher, LaunchShape
 from anymetal.compiler.unit import KernelCode, Unit
 from anymetal.core.errors import LaunchError
 from anymetal.core.reflection import EntryPoint, Parameter
-from anymetal.runtime import dlpack, grids
+from anymetal.runtime import dlpack, grids, shader_log
 from anymetal.runtime.binding import match_arguments
 from anymetal.runtime.block import BlockBuilder
 from anymetal.runtime.buffer import Buffer
@@ -112,7 +113,7 @@ class Kernel:
         with self._named_in_errors():
             shape, builder, block = self._prepare(positional, named, bindings, threads, groups, group_size, threadgroup_memory)
             launch = self._submit(shape, builder, block)
-        repeatable = key and bindings is None and self._timeout is None and 0 not in shape.grid.threads
+        repeatable = key and bindings is None and not builder.host_arrays and self._timeout is None and 0 not in shape.grid.threads
         if repeatable and (packer := make_packer(self._entry.resources, shape.layout, positional, named)):
             _remember(self._shortcuts, key, (packer, self._launcher(shape)))
         return launch
@@ -149,7 +150,9 @@ class Kernel:
         arguments = match_arguments(entry, facts.used_resources, positional, named, bindings)
         grid = grids.make_grid(entry, facts, self._limits, threads, groups, group_size)
         offsets, total = grids.place_threadgroup_memory(entry, facts, self._limits, threadgroup_memory)
-        builder = BlockBuilder(self.device, self._queue, entry.resources, arguments)
+        if self._code().logs:
+            arguments.append(shader_log.empty_log())
+        builder = BlockBuilder(self.device, self._queue, self._code().resources, arguments)
         layout, block = builder.build()
         return LaunchShape(grid, layout, offsets, total, self._timeout), builder, block
 
@@ -160,12 +163,15 @@ class Kernel:
         launcher = self._launcher(shape)
         if (batch := self.device._recorder()) is not None:
             if builder.host_arrays or self._timeout:
-                raise LaunchError("a batch takes neither host arrays nor a timeout; use device.buffer(array)")
+                raise LaunchError("a batch takes no host array (use device.buffer), no timeout and no kernel that logs")
             return batch._add(lambda stream: stream.launcher(code, shape)(block, 0), builder.kept, self._entry)
         if builder.host_arrays:
             launch = self._run_with_host_arrays(launcher, builder, block)
         else:
             launch = self._enqueue(launcher, block, builder.kept)
+        if code.logs:
+            launch._logs = shader_log.read_log(builder.host_arrays[-1][0])
+            print(*(f"{message}\n" for message in launch._logs), sep="", end="", file=sys.stderr)
         for array in builder.foreign_arrays:
             dlpack.hand_back(array, launch)
         return launch

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from anymetal.backends.interface import Command, Fault, Launcher, Marker
 from anymetal.core.errors import DeviceError, Error, Finding, KernelFault, LaunchError
 from anymetal.core.reflection import EntryPoint
+from anymetal.runtime.shader_log import LogMessage
 from anymetal.runtime.watchdog import Watch, Watchdog
 
 if TYPE_CHECKING:
@@ -20,7 +21,9 @@ _EPOCH_LENGTH, _MAX_EPOCHS = 192, 3  # bounds the work in flight, and with it th
 class Launch:
     """The handle of work that has been queued."""
 
-    __slots__ = ("_entries", "_error", "_kept", "_queue", "_serial")
+    __slots__ = ("_entries", "_error", "_kept", "_logs", "_queue", "_serial")
+
+    _logs: list[LogMessage]
 
     def __init__(self, queue: "Queue", entries: tuple[EntryPoint, ...], serial: int, kept: object = None) -> None:
         self._queue = queue
@@ -37,6 +40,11 @@ class Launch:
     def findings(self) -> list[Finding]:
         """What went wrong in this launch, once that has been waited for."""
         return self._error.findings if isinstance(self._error, KernelFault) else []
+
+    @property
+    def logs(self) -> list[LogMessage]:
+        """What the kernel wrote with `os_log`."""
+        return getattr(self, "_logs", [])
 
     def wait(self) -> "Launch":
         if self._serial > self._queue._settled and not self._error:

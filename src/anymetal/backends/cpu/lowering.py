@@ -29,7 +29,7 @@ def lower(code: KernelCode, layout: ArgumentLayout, max_threads: int) -> Module:
     kernel.rewrite(lambda instruction: [] if instruction.callee.startswith(_HINTS_ONLY) else None)
     base = f"bitcast ptr addrspace(3) {THREADGROUP} to ptr addrspace(3)"
     place_threadgroup_variables(module, kernel, base)
-    lower_arguments(kernel, code.entry, layout, base, code.facts.static_threadgroup_bytes)
+    lower_arguments(kernel, code.resources, layout, base, code.facts.static_threadgroup_bytes)
     tags = MemoryTags(module)
     tags.tag(kernel)
     module = module.without_address_spaces(1, 3)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from anymetal.backends.cuda import geometry
+from anymetal.backends.cuda import geometry, tensor_cores
 from anymetal.backends.cuda.geometry import Mapping
 from anymetal.compiler import cache, toolchain
 from anymetal.compiler.builtins import Id
@@ -64,6 +64,9 @@ def lower(code: KernelCode, variant: Variant) -> Module:
     support = Path(__file__).with_name("converge.ll").read_text()
     lowest = "@am.lowest_rank." + ("ampere" if variant.architecture >= 80 else "volta")
     module.add(syntax.rename_globals(support, {"@am.lowest_rank": lowest}))
+    if code.facts.uses_matrices:
+        module.add(f"declare void {ranks.BARRIER}(i32) convergent")
+        tensor_cores.lower_matrix_products(kernel, variant.architecture)
     _lower_sync_points(kernel, variant)
     _scope_atomics(kernel)
 
@@ -71,7 +74,7 @@ def lower(code: KernelCode, variant: Variant) -> Module:
     base = f"bitcast ptr addrspace(3) {_DYNAMIC_SHARED} to ptr addrspace(3)"
     if static_bytes_in_dynamic_memory(code):
         place_threadgroup_variables(module, kernel, base)
-    lower_arguments(kernel, code.entry, variant.layout, base, static_bytes_in_dynamic_memory(code))
+    lower_arguments(kernel, code.resources, variant.layout, base, static_bytes_in_dynamic_memory(code))
     words, cancellation = tail_offsets(code, variant.layout)
     if variant.stoppable:
         module.add(Path(__file__).with_name("poll.ll").read_text())
@@ -95,7 +98,10 @@ def _lower_sync_points(kernel: Function, variant: Variant) -> None:
     ranks.drop_uniform_marks(kernel)
     used = {name for instruction in kernel.instructions() for name in instruction.uses()}
     # Where lanes can be at different points, they take turns, up to and including the point where they rejoin.
-    apart = [] if plan.whole_group else [point for point in plan.points if not point.together]
+    stand_ins = [p for p in plan.points if p.block.instructions[0].arguments()[0].value == tensor_cores.WARP_REJOINS]
+    apart = [point for point in plan.points if not point.together and point not in stand_ins]
+    if all(point.kind == "barrier" for point in apart):
+        apart = []
     taking_turns = {*apart, *(after for point in apart for after in point.following)}
     may_be_short = variant.mapping.has_partial_simd_groups or variant.stoppable
     for point in plan.points:
@@ -105,8 +111,8 @@ def _lower_sync_points(kernel: Function, variant: Variant) -> None:
         elif point.kind == "converge":
             full = point.complete and not may_be_short
             code.append(f"{lanes} = {'add i32 -1, 0' if full else 'call i32 @llvm.nvvm.vote.ballot.sync(i32 -1, i1 true)'}")
-        if point.kind == "barrier":
-            aligned = point.complete and not (variant.mapping.has_surplus or variant.stoppable) and point not in taking_turns
+        if point.kind == "barrier" and point not in stand_ins:
+            aligned = point.complete and plan.whole_group and not (variant.mapping.has_surplus or variant.stoppable)
             code.append(f"call void @llvm.nvvm.barrier.cta.sync{'.aligned' if aligned else ''}.all(i32 0)")
         elif point.kind == "converge" and lanes not in used:
             code.append(f"call void @llvm.nvvm.bar.warp.sync(i32 {lanes})")

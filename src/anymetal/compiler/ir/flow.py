@@ -82,6 +82,15 @@ def post_dominators(edges: Edges, start: str) -> dict[str, str]:
     return parent
 
 
+def remove_unreachable(function: Function) -> None:
+    edges = successors(function)
+    kept = reachable(edges, [function.blocks[0].label])
+    function.blocks = [block for block in function.blocks if block.label in kept]
+    for block in function.blocks:
+        for phi in block.phis():
+            phi.set_incoming([pair for pair in phi.incoming() if pair[1] in kept and block.label in edges[pair[1]]])
+
+
 def split_before(function: Function, wanted: Callable[[Instruction], bool]) -> None:
     """Makes each wanted instruction the first of a new block."""
     blocks: list[Block] = []

@@ -25,6 +25,10 @@ class Operand(NamedTuple):
     value: str
     attributes: str = ""
 
+    @property
+    def known_alignment(self) -> int:
+        return int(found[1]) if (found := re.search(r"\balign (\d+)", self.attributes)) else 1
+
     def __str__(self) -> str:
         return " ".join(part for part in (self.type, self.attributes, self.value) if part)
 

@@ -4,11 +4,13 @@ The block holds the resources as `ArgumentLayout` places them. A tail of 32-bit 
 the offset of each threadgroup parameter, then whatever else the back end needs.
 """
 
+from collections.abc import Sequence
+
 from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.passes import entry
 from anymetal.core.launch import ArgumentLayout
-from anymetal.core.reflection import EntryPoint
+from anymetal.core.reflection import EntryPoint, Parameter
 from anymetal.core.types import Pointer
 
 BLOCK = "%am.arguments"
@@ -26,7 +28,7 @@ def load_word(result: str, offset: int) -> list[str]:
 
 
 def lower_arguments(
-    kernel: Function, source: EntryPoint, layout: ArgumentLayout, threadgroup_base: str, first_offset: int
+    kernel: Function, resources: Sequence[Parameter], layout: ArgumentLayout, threadgroup_base: str, first_offset: int
 ) -> None:
     """`threadgroup_base` is an instruction's text that yields the start of threadgroup memory."""
     formats = {}
@@ -46,7 +48,7 @@ def lower_arguments(
             return None
         if placement.inline_size:
             return [f"{result} = getelementptr inbounds i8, ptr {BLOCK}, i64 {placement.offset}"]
-        kind = source.resources[position].type
+        kind = resources[position].type
         assert isinstance(kind, Pointer)
         known = f", !align !{{i64 {kind.pointee.alignment}}}, !noundef !{{}}"
         if kind.is_reference and kind.pointee.size:

@@ -53,6 +53,9 @@ def add_entry(
             arguments.append(f"{declared.type} {writer.value(inputs[0])}")
     body = "\n  ".join([*writer.code, f"call void {entry.symbol}({', '.join(arguments)})", "ret void"])
     module.add(f"{_DECLARATIONS}\ndefine void {KERNEL}() {attributes} {{\nstart:\n  {body}\n}}")
+    if "@__am_log_buffer" in module.functions:
+        log = f"%log = call ptr addrspace(1) {DEVICE_BUFFER}(i32 {len(entry.resources)})\n  ret ptr addrspace(1) %log"
+        module.add(f"define internal ptr addrspace(1) @__am_log_buffer() alwaysinline {{\nstart:\n  {log}\n}}")
     if "@__am_lane" in module.functions:
         lane = f"%lane = call range(i32 0, {SIMD_WIDTH}) i32 {ID}(i32 {Id.LANE:d}, i32 0)"
         module.add(f"define internal i32 @__am_lane() alwaysinline {{\nstart:\n  {lane}\n  ret i32 %lane\n}}")

@@ -19,6 +19,7 @@ CONVERGE = "@am.converge"  # (rank, CPU step) -> active lanes
 LATCH = "@am.latch"  # (rank, the first rank in its loop)
 BARRIER = "@__am_barrier"
 UNIFORM, PUT, GET = "@__am_uniform", "@__am_put", "@__am_get"
+MULTIPLY = "@__am_multiply_matrices"
 
 _BASE = "@am.rank_base"  # A caller leaves the callee's first rank here; inlining makes it constant.
 _INDIRECT_CALL_RANKS = 4096
@@ -26,17 +27,19 @@ _POINT = "convergent nomerge nounwind"
 _ATTRIBUTES = {
     BARRIER: _POINT,
     UNIFORM: "nounwind willreturn convergent memory(none)",
+    MULTIPLY: "nounwind willreturn convergent memory(none)",
     PUT: "nounwind willreturn memory(inaccessiblemem: readwrite)",
     GET: "nounwind willreturn memory(inaccessiblemem: read)",
 }
 
 
-def rank_sync_points(module: Module) -> None:
+def rank_sync_points(module: Module, unroll_around_them: bool) -> None:
+    """On the CPU each copy of a sync point is a function of its own, so hints to unroll its loop are dropped."""
     for name in _ATTRIBUTES.keys() & module.functions.keys():
         module.functions[name].suffix = _ATTRIBUTES[name]
     module.add(f"{_BASE} = internal global i32 0, align 4")
     module.add(f"declare i32 {CONVERGE}(i32, ptr) {_POINT}\ndeclare void {LATCH}(i32, i32) {_POINT}")
-    ranker = _Ranker(module)
+    ranker = _Ranker(module, unroll_around_them)
     for function in module.definitions():
         ranker.ranks_in(function.name)
     module.functions[KERNEL].prepend([f"store i32 0, ptr {_BASE}"])
@@ -57,8 +60,8 @@ def _needs_lockstep(instruction: Instruction) -> bool:
 
 
 class _Ranker:
-    def __init__(self, module: Module) -> None:
-        self._module = module
+    def __init__(self, module: Module, keeps_loop_hints: bool) -> None:
+        self._module, self._keeps_loop_hints = module, keeps_loop_hints
         self._counts: dict[str, int] = {}
 
     def ranks_in(self, name: str) -> int:
@@ -103,6 +106,8 @@ class _Ranker:
                 if first_rank.get(header, count) < count:
                     latch = f"call void {LATCH}({rank(count)}, {rank(first_rank[header])})"
                     blocks.append(flow.split_edge(function, block, by_label[header], [latch]))
+                    if (hints := block.terminator.metadata.pop("llvm.loop", None)) and self._keeps_loop_hints:
+                        blocks[-1].terminator.metadata["llvm.loop"] = hints
                     count += 1
         function.blocks = blocks
         if len(setup) > 1:

@@ -55,10 +55,11 @@ def threadgroup_variables(module: Module) -> list[Global]:
     return sorted(found, key=lambda variable: -variable.alignment)
 
 
-def prepare_threadgroup_variables(module: Module) -> None:
+def prepare_threadgroup_variables(module: Module, least_alignment: int) -> None:
     """Clang sees them as static variables, but they have no initial value and no constructor runs."""
     for variable in threadgroup_variables(module):
         variable.initializer, variable.is_constant = "undef", False
+        variable.alignment = max(variable.alignment, least_alignment)
         if guard := module.globals.get(variable.name.replace("@_Z", "@_ZGV", 1)):
             guard.initializer, guard.is_constant = "1", True
 

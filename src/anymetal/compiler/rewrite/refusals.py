@@ -18,6 +18,9 @@ _FEATURES = {
     "fragment-only functions": r"dfd[xy]|fwidth|discard_fragment|get_num_samples|get_sample_position|interpolant",
     "Metal 4 tensors": r"tensor|tensor_(inline|handle)|cooperative_tensor|d?extents|matmul2d\w*|execution_simdgroups?",
     "multisample textures": r"(texture|depth)2d_ms(_array)?",
+    "cube textures": r"(texture|depth)cube(_array)?|gradientcube",
+    "depth textures": r"depth2d(_array)?",
+    "sparse textures": r"sparse_\w+",
     "rasterization rate maps": r"rasterization_rate_map_\w+",
 }
 _UNKNOWN = re.compile(r"(?:unknown type name|no (?:template|member|type) named|undeclared identifier) '(\w+)'")

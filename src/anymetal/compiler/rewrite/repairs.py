@@ -103,7 +103,8 @@ _REPAIRS: list[tuple[str, _Repair]] = [
     (r"invalid use of member '.*' in explicit object member function", _name_the_object),
     (r"call to (non-static|explicit) member function without an object argument", _name_the_object),
     (r"cast from '.*(__bf16.* to .*_Float16|_Float16.* to .*__bf16)'\)? is not allowed", _convert_through_float),
-    (r"incompatible operand types .*(address_space|__AM_)", _read_both_arms),
+    # The message leaves out the address space of a type that came from a template argument.
+    (r"incompatible operand types", _read_both_arms),
     (r"^shift count", _mask_shift_count),
     (r"automatic variable qualified with an address space", _share_typedef_variable),
     (r"not assignable|'__set_\w+' has type 'const|returns a const value|no viable overloaded", _collapse_swizzles),

@@ -4,10 +4,22 @@
 #include "integer.h"
 #include "math.h"
 #include "matrix.h"
+#include "pack.h"
 #include "relational.h"
 #include "simd.h"
+#include "simdgroup_matrix.h"
 #include "synchronize.h"
 #include "traits.h"
+
+#if defined(__am_uses_os_log) || defined(__am_uses_os_log_default)
+#include "logging.h"
+#endif
+
+#if defined(__am_uses_sampler) || defined(__am_uses_access) || defined(__am_uses_texture1d) ||            \
+    defined(__am_uses_texture1d_array) || defined(__am_uses_texture2d) || defined(__am_uses_texture3d) || \
+    defined(__am_uses_texture2d_array) || defined(__am_uses_texture_buffer)
+#include "texture.h"
+#endif
 
 // Empty, so that a file that names them loads; a kernel that uses their contents is refused.
 namespace metal::raytracing {}

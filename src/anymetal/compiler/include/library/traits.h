@@ -62,6 +62,10 @@ __AM_TRANSFORM(make_signed, __am::shaped_like<conditional_t<sizeof(__am::element
                                                            __make_signed(__am::element_of<T>)>, T>)
 template <class T> struct vec_elements : integral_constant<int, __am::length_of<T>> {};
 
+// Only a promise that every thread holds the same value, so the type itself will do.
+template <class T> using uniform = T;
+template <class T> __AM_FUNC T make_uniform(T value) { return value; }
+
 template <class T> struct numeric_limits {
   static constexpr bool is_specialized = false, has_infinity = false, has_quiet_NaN = false;
   static __AM_FUNC T min() { return T(); }

@@ -1,0 +1,175 @@
+"""Textures: pixels on a device, with their format and mip levels."""
+
+import math
+import os
+import struct
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anymetal.core.errors import LaunchError, suggest
+from anymetal.core.types import TextureType
+from anymetal.runtime import images
+from anymetal.runtime.buffer import Buffer
+from anymetal.runtime.pixel_formats import PixelFormat, pixel_format, usual_format
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from anymetal.runtime.device import Device
+
+# Each kind's axes, outermost first, with Apple's limits.
+_AXES = {
+    "1d": {"width": 16384},
+    "1d_array": {"layers": 2048, "width": 16384},
+    "2d": {"height": 16384, "width": 16384},
+    "2d_array": {"layers": 2048, "height": 16384, "width": 16384},
+    "3d": {"depth": 2048, "height": 2048, "width": 2048},
+    "buffer": {"width": 1 << 28},
+}
+_IMAGE = struct.Struct("<Q6I")  # `Image` in pixels.h
+
+
+def kind_of(declared: TextureType) -> str:
+    return declared.kind.removeprefix("texture").lstrip("_")
+
+
+def _axes(kind: str) -> dict[str, int]:
+    if kind not in _AXES:
+        raise LaunchError(f"unknown texture kind '{kind}'{suggest(kind, _AXES)}")
+    return _AXES[kind]
+
+
+class Texture:
+    """Get one from `Device.texture` or `Device.empty_texture`."""
+
+    def __init__(
+        self, device: "Device", shape: tuple[int, ...], stored_as: PixelFormat, kind: str, mipmaps: bool | int, memory: Buffer | None = None
+    ) -> None:
+        limits = _axes(kind)
+        if len(shape) != len(limits):
+            raise LaunchError(f"a {kind} texture's shape is ({', '.join(limits)}), not {shape}")
+        sizes = dict(zip(limits, shape, strict=True))
+        for axis, size in sizes.items():
+            if not 1 <= size <= limits[axis]:
+                raise LaunchError(f"a {kind} texture's {axis} runs from 1 to {limits[axis]}, not {size}")
+        self.device, self.shape, self.format, self.kind = device, shape, stored_as.name, kind
+        self.width, self.height, self.depth, self.layers = (sizes.get(n, 1) for n in ("width", "height", "depth", "layers"))
+        most = 1 if "height" not in sizes else max(self.width, self.height, self.depth).bit_length()
+        self.levels = most if mipmaps is True else int(mipmaps) or 1
+        if not 1 <= self.levels <= most:
+            raise LaunchError(f"this {kind} texture can have up to {most} mip levels, not {self.levels}")
+        self._format = stored_as
+        shapes = [
+            (*(size if axis == "layers" else max(size >> level, 1) for axis, size in sizes.items()), *stored_as.pixel_shape)
+            for level in range(self.levels)
+        ]
+        ends = np.cumsum([0, *map(math.prod, shapes)])
+        self._memory = device.zeros(ends[-1], stored_as.dtype) if memory is None else memory.reshape(-1)
+        self._levels = [self._memory[ends[level] : ends[level + 1]].reshape(shapes[level]) for level in range(self.levels)]
+
+    def __repr__(self) -> str:
+        return f"<anymetal.Texture {self.kind} {self.format}{list(self.shape)} on {self.device}>"
+
+    def numpy(self, level: int = 0) -> NDArray[Any]:
+        """A copy of one level as it is stored: BGRA in that order, sRGB still encoded."""
+        return self._level(level).numpy()
+
+    def replace(self, pixels: Any, level: int = 0) -> None:
+        """Overwrites one level, once the device's queued work is done."""
+        target, data = self._level(level), _stored_pixels(pixels, self._format, self.kind)
+        if data.shape != target.shape:
+            raise LaunchError(f"level {level} has the shape {target.shape}, not {data.shape}")
+        self.device.synchronize()
+        target.copy_from(data)
+
+    def generate_mipmaps(self) -> None:
+        """Fills each further level with the box-filtered one before it, in linear light."""
+        if self.levels > 1:
+            values = self._format.to_linear(self._with_channels(0))
+            for target in self._levels[1:]:
+                for axis in range(len(self.shape)):
+                    values = _shrunk(values, axis, target.shape[axis])
+                target.copy_from(self._format.from_linear(values))
+
+    def image(self, level: int = 0) -> "Image":
+        """A 2D texture as a Pillow image."""
+        if self.kind != "2d":
+            raise LaunchError(f"only a 2d texture is an image, and this one is {self.kind}")
+        return images.to_image(self._with_channels(level), self._format)
+
+    def save(self, path: str | os.PathLike[str], level: int = 0) -> None:
+        images.save_image(self.image(level), path)
+
+    def _level(self, level: int) -> Buffer:
+        if level not in range(self.levels):
+            raise LaunchError(f"this texture has levels 0 to {self.levels - 1}, not {level!r}")
+        return self._levels[level]
+
+    def _with_channels(self, level: int) -> NDArray[Any]:
+        pixels = self.numpy(level)
+        return pixels if self._format.pixel_shape else pixels[..., None]
+
+    def _find_mismatch(self, declared: TextureType, device: "Device") -> str | None:
+        if self.device is not device:
+            return f"got a texture on {self.device}, and the kernel is on {device}"
+        if self.kind != kind_of(declared):
+            return f"got a {self.kind} texture"
+        if declared.sample not in self._format.sample_types:
+            return f"got a {self.format} texture, which is read as {' or '.join(self._format.sample_types)}"
+        return None
+
+    def _packed(self) -> bytes:
+        return _IMAGE.pack(self._memory.address, self._format.code, self.width, self.height, self.depth, self.layers, self.levels)
+
+
+def from_pixels(device: "Device", pixels: Any, format_name: str | None, kind: str, mipmaps: bool | int) -> Texture:
+    axes = len(_axes(kind))
+    if not (images.is_image(pixels) or isinstance(pixels, Buffer)):
+        pixels = np.asarray(pixels)
+    if format_name is not None or images.is_image(pixels):
+        stored_as = pixel_format(format_name or "rgba8unorm")
+    else:
+        stored_as = usual_format(pixels.dtype, pixels.shape[-1] if len(pixels.shape) > axes else 1)
+    if kind == "buffer" and isinstance(pixels, Buffer):
+        shape = pixels.shape[:1]
+        fits = (pixels.device, pixels.dtype, pixels.shape[1:]) == (device, stored_as.dtype, stored_as.pixel_shape)
+        if not fits or pixels.address % 4 or not pixels._writable:
+            wanted = f"{stored_as.dtype}[{', '.join(map(str, ('width', *stored_as.pixel_shape)))}]"
+            raise LaunchError(f"a {stored_as.name} texture on a buffer needs a 4-byte aligned {wanted} on {device}, not {pixels!r}")
+        return Texture(device, shape, stored_as, kind, mipmaps, pixels)
+    data = _stored_pixels(pixels, stored_as, kind)
+    texture = Texture(device, data.shape[:axes], stored_as, kind, mipmaps)
+    texture.replace(data)
+    texture.generate_mipmaps()
+    return texture
+
+
+def _stored_pixels(pixels: Any, stored_as: PixelFormat, kind: str) -> NDArray[Any]:
+    data = images.read_pixels(pixels, stored_as) if images.is_image(pixels) else np.asarray(pixels)
+    axes, dtype = _axes(kind), stored_as.dtype
+    if data.dtype != dtype and not data.dtype.kind == dtype.kind == "f":
+        raise LaunchError(f"{stored_as.name} pixels are {dtype}, not {data.dtype}")
+    channels = data.shape[len(axes) :]
+    if channels == (3,) and stored_as.pixel_shape == (4,):
+        opaque = stored_as.from_linear(np.ones(4))[3]
+        data = np.concatenate([data, np.full((*data.shape[:-1], 1), opaque, data.dtype)], axis=-1)
+    elif channels == (1,) and not stored_as.pixel_shape:
+        data = data[..., 0]
+    elif channels != stored_as.pixel_shape or data.ndim < len(axes):
+        expected = ", ".join(map(str, (*axes, *stored_as.pixel_shape)))
+        raise LaunchError(f"the pixels of a {kind} {stored_as.name} texture have the shape ({expected}), not {data.shape}")
+    return data.astype(dtype, copy=False)
+
+
+def _shrunk(values: NDArray[np.float64], axis: int, size: int) -> NDArray[np.float64]:
+    """Each new pixel is the mean of the span that it covers: two old ones, or parts of three."""
+    old = values.shape[axis]
+    if old == size:
+        return values
+    rows, shape = np.moveaxis(values, axis, 0), (-1, *[1] * (values.ndim - 1))
+    if old == 2 * size:
+        return np.moveaxis((rows[::2] + rows[1::2]) / 2, 0, axis)
+    index = np.arange(size).reshape(shape)
+    return np.moveaxis((rows[:-1:2] * (size - index) + rows[1::2] * size + rows[2::2] * (index + 1)) / old, 0, axis)

@@ -35,6 +35,26 @@ CASES = {
         "R(f({1, 2})) R(f(float2(3))) out[0] = out[1] = 5; float r = f(*(device float2*)out); R(r)",
         [2, 3, -5],
     ),
+    "a template's struct from two spaces in a conditional": (
+        """template <typename T> struct Pair { T a, b; };
+           template <typename T> T pick(bool first, const device T* p, T other) { return first ? p[0] : other; }""",
+        """out[0] = 1; out[1] = 2; auto p = (device Pair<float>*)out;
+           float x = pick(true, p, {3, 4}).b, y = pick(false, p, {3, 4}).b; R(x) R(y)""",
+        [2, 4],
+    ),
+    "a call to itself as a function's last step": (
+        """void gcd(int a, int b, thread int& result) { if (b) gcd(b, a % b, result); else result = a; }
+           struct Steps { int count;
+             void walk(int n) { if (n == 1) return; count++; if (n % 2) { int m = 3 * n + 1; walk(m); } else walk(n / 2); } };""",
+        "out[0] = 27; int x = out[0], g; gcd(4 * x, 42, g); Steps s{0}; s.walk(x); R(g) R(s.count)",
+        [6, 111],
+    ),
+    "uniform values": (
+        "",
+        """constexpr uniform<int> step = make_uniform(4); const uniform<int> whole = make_uniform(11) / step * step;
+           uniform<float2> v = make_uniform(float2(1, 2)); R(whole) R(min(whole, 5)) R(float2(v).y)""",
+        [8, 5, 2],
+    ),
     "methods by address space": (
         """struct Base { float bias; };
            struct S : Base { float v;
@@ -112,6 +132,13 @@ def test_construct(device, name):
     macros = "#define R(...) *out++ = float(__VA_ARGS__);\n#define V(...) { float4 v_ = float4(__VA_ARGS__); R(v_.x) R(v_.y) R(v_.z) R(v_.w) }\n"
     out = run_body(device, body, poisoned(64), before=macros + before)
     assert out[: len(expected)].tolist() == expected
+
+
+@pytest.mark.parametrize("body", ["if (n) f(n - 1, p); *p += n;", "int own = *p + 1; if (n) f(n - 1, &own);"])
+def test_recursion_that_needs_a_stack_is_refused(body):
+    source = f"void f(int n, thread int* p) {{ {body} }} kernel void k(device int* o) {{ int x = 0; f(*o, &x); }}"
+    with pytest.raises(am.CompileError, match="'f' calls itself"):
+        build("cpu", source)
 
 
 def test_templates_and_host_names(device):

@@ -37,10 +37,10 @@ def validate(module: Module, reflection: Reflection) -> None:
     inputs = {found.symbol for found in reflection.global_inputs}
     for name, variable in module.globals.items():
         node = info.of_global(name)
-        if node and variable.space < 3 and name not in inputs and not TypeReader(info).underlying(node["type"])[1]:
-            if not variable.is_constant:
-                problem = "a variable at program scope, or a static one, must be in the constant address space"
-                raise compile_error(f"'{node.text('name')}': {problem}", *info.place(node))
+        is_writable = variable.space < 3 and not variable.is_constant and name not in inputs
+        if node and is_writable and not TypeReader(info).underlying(node["type"])[1]:
+            problem = "a variable at program scope, or a static one, must be in the constant address space"
+            raise compile_error(f"'{node.text('name')}': {problem}", *info.place(node))
 
 
 def _check_function(module: Module, info: DebugInfo, function: Function, callees: set[str]) -> None:
@@ -107,7 +107,8 @@ def _takes_address(function: Function, variables: set[str]) -> bool:
 
 def _plain_name(symbol: str) -> str:
     """The name at the start of a mangled symbol, with its namespaces."""
-    parts, rest = [], re.sub(r"^@_Z[NLK]*", "", symbol)
+    parts: list[str] = []
+    rest = re.sub(r"^@_Z[NLK]*", "", symbol)
     while (length := re.match(r"\d+", rest)) and (not parts or symbol.startswith("@_ZN")):
         end = length.end() + int(length[0])
         parts.append(rest[length.end() : end])

@@ -1,4 +1,4 @@
-"""Unary, binary and ternary operations, and copies."""
+"""Unary, binary and ternary operations, copies and scatters."""
 
 import math
 from collections.abc import Callable
@@ -69,6 +69,18 @@ def transpose(entry: Entry, rng: Rng) -> None:
     np.testing.assert_array_equal(out, view.astype(HALF))
 
 
+def scatter(entry: Entry, rng: Rng, dtype: DTypeLike, operation: np.ufunc) -> None:
+    """Many threads update each element atomically. Small whole numbers make the order irrelevant."""
+    rows, columns, places = 301, 5, 6
+    updates, out = (rng.integers(-4, 5, (count, columns)).astype(dtype) for count in (rows, places))
+    indices, expected = rng.integers(-places, places, updates.shape, np.int32), wide(out)
+    operation.at(expected, (indices, np.arange(columns)), wide(updates))
+    layout = ([columns], [1], [1], 1, 0, places, columns, columns)
+    # Narrow elements are updated a 32-bit word at a time.
+    entry(updates, indices, out.view(np.uint8), *layout, threads=(columns, rows))
+    np.testing.assert_array_equal(wide(out), expected)
+
+
 CASES = [
     case("unary", "unary_v_exp_float", unary, FLOAT, np.exp, 3e-7),
     case("unary", "unary_v_erf_float", unary, FLOAT, np.vectorize(math.erf), 3e-7),
@@ -85,4 +97,7 @@ CASES = [
     case("copy", "copy_v_half_bfloat", convert, HALF, BFLOAT),
     case("copy", "copy_v_long_float", convert, np.int64, FLOAT),
     case("copy", "copy_g_nd3_float_half", transpose),
+    case("indexing", "scatter_axis_sum_float", scatter, FLOAT, np.add),
+    case("indexing", "scatter_axis_sum_half", scatter, HALF, np.add),
+    case("indexing", "scatter_axis_max_bfloat", scatter, BFLOAT, np.maximum),
 ]

@@ -69,7 +69,7 @@ def test_run_with_files_literals_and_generators(cli, folder, device):
 
 def test_random_inputs_follow_the_seed(cli):
     def values(seed):
-        words = "run kernels.metal add random:8 normal:8 [0,0,0,0,0,0,0,0] --threads 8 --format json --seed".split()
+        words = ["run", "kernels.metal", "add", "random:8", "normal:8", "[0,0,0,0,0,0,0,0]", "--threads", "8", "--format", "json", "--seed"]
         return np.array([row["values"] for row in json.loads(cli(*words, seed).out)["buffers"]])
 
     a, b, total = first = values(1)

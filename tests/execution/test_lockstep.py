@@ -121,3 +121,35 @@ def test_a_thread_can_spin_on_a_later_simd_group(device):
     out = poisoned(96, np.uint32)
     lib.k.options(timeout=30)(out, threads=96, group_size=96)
     np.testing.assert_array_equal(out, np.where(np.arange(96) < 32, 7, 1))
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("int v = s[0]; if (lane == 0) s[0] = 1000; out[i] = v;", 100 + 0 * LANE),
+        ("if (lane == 31) s[0] = 7; out[i] = s[0];", 7 + 0 * LANE),
+        ("s[lane] = lane; out[i] = s[31 - lane];", 31 - LANE),
+        ("s[lane] = 0; if (lane == 0) s[5] = 1; simdgroup_barrier(mem_flags::mem_threadgroup); out[i] = s[lane];", LANE == 5),
+        ("for (int k = 0; k < x[0]; k++) s[lane] = s[(lane + 28 + x[0]) % 32]; out[i] = s[lane];", 100 + (LANE - 3) % 32),
+    ],
+    ids=["read-then-write", "write-then-read", "exchange", "write-then-write", "loop"],
+)
+def test_lanes_share_threadgroup_memory_in_lockstep(device, body, expected):
+    start = "threadgroup int all[64]; threadgroup int* s = all + (t & 32); s[lane] = 100 + lane; threadgroup_barrier(mem_flags::mem_threadgroup);"
+    out = run_body(device, start + body, poisoned(64, np.int32), count=64, x=np.int32([3]))
+    np.testing.assert_array_equal(out, np.tile(expected, 2))
+
+
+def test_lanes_that_skip_a_barrier_wait_for_those_that_reach_it(device):
+    body = """int sum = 0;
+        if (lane % 4 < 3) for (int k = 0; k < x[0]; k++) { threadgroup_barrier(mem_flags::mem_none); sum++; }
+        out[i] = simd_sum(sum);"""
+    assert (run_body(device, body, poisoned(128, np.int32), count=128, x=np.int32([5])) == 120).all()
+
+
+def test_a_loop_with_a_barrier_that_threads_leave_at_different_times(device):
+    body = """int sum = 0;
+        for (uint k = t; k < uint(x[0]); k += 64) { threadgroup_barrier(mem_flags::mem_none); sum += k; }
+        out[i] = sum;"""
+    out = run_body(device, body, poisoned(64, np.int32), count=64, x=np.int32([150]))
+    np.testing.assert_array_equal(out, [sum(range(t, 150, 64)) for t in range(64)])

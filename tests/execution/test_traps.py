@@ -177,3 +177,21 @@ def test_threadgroup_variables_run_no_constructor(device):
     before = "struct C { int v; C() thread : v(-1) {} C() threadgroup : v(-1) {} };"
     body = "threadgroup C s[64]; s[t].v = t; threadgroup_barrier(mem_flags::mem_threadgroup); out[i] = s[63 - t].v;"
     np.testing.assert_array_equal(run_body(device, body, poisoned(64, np.int32), count=64, before=before), np.arange(64)[::-1])
+
+
+@pytest.mark.parametrize(("dtype", "name"), [(np.float32, "float4"), (np.float32, "float2"), (np.float16, "half4"), (np.uint8, "uchar4")])
+def test_a_vector_at_any_elements_address(device, dtype, name):
+    lanes, x = int(name[-1]), np.arange(200).astype(dtype)
+    body = f"""threadgroup {name[:-1]} s[200]; *(threadgroup {name}*)(s + 5 * i) = *(device const {name}*)(x + 3 * i) + 1;
+        threadgroup_barrier(mem_flags::mem_threadgroup);
+        *(device {name}*)(out + 5 * i) = *(threadgroup {name}*)(s + 5 * (31 - i));"""
+    out = run_body(device, body, poisoned((32, 5), dtype), count=32, x=x)
+    np.testing.assert_array_equal(out[:, :lanes], 1 + 3 * np.arange(32)[::-1, None] + np.arange(lanes))
+
+
+def test_a_word_inside_a_block_of_odd_size(device):
+    blocks = np.random.default_rng(0).integers(0, 256, (9, 22), np.uint8)
+    before = "struct Block { half scale; uchar high[4], low[16]; };"
+    body = "out[i] = *(device const uint*)((device const Block*)x)[i].high;"
+    out = run_body(device, body, poisoned(9, np.uint32), before=before, count=9, x=blocks)
+    np.testing.assert_array_equal(out, blocks[:, 2:6].copy().view(np.uint32)[:, 0])

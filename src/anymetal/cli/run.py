@@ -25,7 +25,7 @@ def run(
     threadgroup_memory: Annotated[
         list[str] | None, typer.Option(metavar="SLOT=BYTES", help="The length of a threadgroup parameter.")
     ] = None,
-    save: Annotated[list[str] | None, typer.Option(metavar="NAME=FILE", help="Save an array afterwards, as .npy.")] = None,
+    save: Annotated[list[str] | None, typer.Option(metavar="NAME=FILE", help="Save an array as .npy, or a texture as an image.")] = None,
     show: Annotated[int, typer.Option(min=0, metavar="N", help="The values to print of each array; 0 for all.")] = 10,
     device: Annotated[str | None, typer.Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")] = None,
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop the kernel after this long.")] = None,
@@ -39,12 +39,14 @@ def run(
 ) -> None:
     """Run one kernel, and print or save its arrays.
 
-    A VALUE is a .npy file, a number, a JSON list or object, or a generator KIND:SHAPE[:TYPE] where KIND is
-    zeros, ones, arange, random or normal. With a job file, options override what it says.
+    A VALUE is a .npy file, an image file, a number, a JSON list or object, or a generator KIND:SHAPE[:TYPE]
+    where KIND is zeros, ones, arange, random or normal. The grid is by default the first texture's size. With a
+    job file, options override what it says.
 
     \b
     Examples:
       anymetal run kernels.metal saxpy x=x.npy y=ones:1000 a=2 n=1000 --threads 1000 --save y=out.npy
+      anymetal run blur.metal blur in=photo.png out=zeros:480x640 --save out=blurred.png
       anymetal run job.json --device cpu
     """
     from anymetal.jobs import job as jobs
@@ -59,8 +61,6 @@ def run(
         job.grid["group_size"] = _extent(group_size, "--group-size")
     lengths = common.parsed_pairs(threadgroup_memory, "--threadgroup-memory")
     job.grid["threadgroup_memory"] = job.grid.get("threadgroup_memory", {}) | lengths
-    if job.grid.get("threads") is None and job.grid.get("groups") is None:
-        raise InputError("give the grid with --threads or --groups")
     job.constants |= common.parsed_pairs(constants, "--constant")
     job.saves |= {name: Path(path) for name, path in common.pairs(save, "--save").items()}
     job.timeout = job.timeout if timeout is None else timeout

@@ -22,18 +22,7 @@ _INCLUDE = Path(__file__).with_name("include")
 _MAX_ROUNDS = 24
 _LINE_MARKER = re.compile(rb'^(# \d+ ")([^/<"].*)"', re.MULTILINE)
 _DIAGNOSTIC_FLAGS = ["-fno-caret-diagnostics", "-fno-color-diagnostics", "-ferror-limit=2000"]
-_COMPILE_FLAGS = """
-    -x c++ -std=c++23 --target=nvptx64-nvidia-cuda -march=sm_80 -nogpulib -nostdinc -undef -fdeclspec -fno-char8_t
-    -fno-exceptions -fno-rtti -fno-strict-aliasing -fno-threadsafe-statics -fno-discard-value-names
-    -fwrapv -fwrapv-pointer -fno-strict-return -fno-finite-loops -fno-strict-float-cast-overflow
-    -ftrivial-auto-var-init=zero -ftrivial-auto-var-init-max-size=512
-    -Xclang -no-enable-noundef-analysis -Xclang -disable-lifetime-markers
-    -Xclang -ffloat16-excess-precision=none -Xclang -fbfloat16-excess-precision=none
-    -S -emit-llvm -O2 -Xclang -disable-llvm-passes -g -Xclang -debug-info-kind=standalone -fdebug-compilation-dir=/
-    -Wno-everything -Wshift-count-overflow -Wshift-count-negative -Werror=vla-cxx-extension -Werror=c++11-narrowing
-    -fdiagnostics-print-source-range-info -Xclang -fno-diagnostics-use-presumed-location
-    -ftemplate-backtrace-limit=0 -fno-elide-type
-""".split()
+_COMPILE_FLAGS = ["-x", "c++", "-std=c++23", "--target=nvptx64-nvidia-cuda", "-march=sm_80", "-nogpulib", "-nostdinc", "-undef", "-fdeclspec", "-fno-char8_t", "-fno-exceptions", "-fno-rtti", "-fno-strict-aliasing", "-fno-threadsafe-statics", "-fno-discard-value-names", "-fwrapv", "-fwrapv-pointer", "-fno-strict-return", "-fno-finite-loops", "-fno-strict-float-cast-overflow", "-ftrivial-auto-var-init=zero", "-ftrivial-auto-var-init-max-size=512", "-Xclang", "-no-enable-noundef-analysis", "-Xclang", "-disable-lifetime-markers", "-Xclang", "-ffloat16-excess-precision=none", "-Xclang", "-fbfloat16-excess-precision=none", "-S", "-emit-llvm", "-O2", "-Xclang", "-disable-llvm-passes", "-g", "-Xclang", "-debug-info-kind=standalone", "-fdebug-compilation-dir=/", "-Wno-everything", "-Wshift-count-overflow", "-Wshift-count-negative", "-Werror=vla-cxx-extension", "-Werror=c++11-narrowing", "-fdiagnostics-print-source-range-info", "-Xclang", "-fno-diagnostics-use-presumed-location", "-ftemplate-backtrace-limit=0", "-fno-elide-type"]
 
 
 def preprocess(text: str, file: str, options: Options) -> str:
@@ -87,7 +76,7 @@ def compile_to_ir(preprocessed: str, options: Options, texts: dict[str, str]) ->
     default_math = f"#define __AM_DEFAULT_MATH {'math' if options.math == 'safe' else 'fast_math'}\n"
     repaired: set[tuple[int, str]] = set()
     for _ in range(_MAX_ROUNDS):
-        source.set_preamble(default_math + lexical.library_settings(source) + '#include "vector.h"')
+        source.set_preamble(default_math + lexical.library_settings(source) + '#include "always.h"')
         result = toolchain.run("clang", [*flags, "-", "-o", "-"], str(source).encode())
         found = diagnostics.parse(result.stderr.decode(errors="replace"), source)
         if repair(source, found, repaired) or refusals.remove_failing(found):

@@ -7,8 +7,8 @@ from anymetal.compiler import optimizer
 from anymetal.compiler.builtins import Id
 from anymetal.compiler.ir import layout
 from anymetal.compiler.ir.module import Module
+from anymetal.compiler.passes import copies, harden, lockstep, ranks, target, variables
 from anymetal.compiler.passes import entry as entry_pass
-from anymetal.compiler.passes import copies, harden, ranks, target, variables
 from anymetal.core.errors import UnsetConstants, compile_error
 from anymetal.core.reflection import EntryPoint, Reflection
 from anymetal.core.types import round_up
@@ -42,13 +42,14 @@ def specialise(
     module = module.subset(module.reachable([entry.symbol, *initializers]))
     settings = {target.ON_NVIDIA: bytes([on_nvidia]), target.LANES_RELABELLED: bytes([on_nvidia and uses_matrices])}
     variables.set_constants(module, [constant.symbol for constant in reflection.constants], {**constants, **settings})
-    # With its alignment known, a lane's two matrix elements are one load.
-    variables.prepare_threadgroup_variables(module, least_alignment=16 if uses_matrices else 1)
+    variables.prepare_threadgroup_variables(module)
 
     # `constant` memory is ordinary memory that nobody writes.
     module = module.without_address_spaces(4)
     for function in module.definitions():
         harden.define_undefined_operations(function)
+        if on_nvidia:
+            copies.widen_copies(function)
         function.suffix = f"alwaysinline {_FUNCTION_ATTRIBUTES}"
     entry_pass.add_entry(module, entry, reflection.global_inputs, initializers, _FUNCTION_ATTRIBUTES)
     ranks.rank_sync_points(module, unroll_around_them=on_nvidia)
@@ -57,8 +58,6 @@ def specialise(
     kernel = module.functions[entry_pass.KERNEL]
     harden.zero_undefined_values(kernel)
     variables.make_private(module, kernel)
-    if on_nvidia:
-        copies.widen_copies(kernel)
     module = optimizer.optimize(module, ["default", "lcssa"])
     _reject_leftovers(module, reflection, entry)
 
@@ -68,7 +67,11 @@ def specialise(
         static_bytes = round_up(static_bytes, variable.alignment) + layout.size_and_alignment(module, variable.type)[0]
     resources, threadgroup_parameters = entry_pass.used_inputs(kernel)
     ids = {int(call.arguments()[0].value) for call, _ in kernel.skim(f"{entry_pass.ID}(")}
-    numbers_threads = uses_matrices or ranks.CONVERGE in kernel.references() or not ids.isdisjoint([Id.INDEX, Id.SIMD_INDEX, Id.LANE])
+    knows_simd_groups = uses_matrices or ranks.CONVERGE in kernel.references() or not ids.isdisjoint([Id.SIMD_INDEX, Id.LANE])
+    if knows_simd_groups:
+        ranks.declare_points(module)
+        lockstep.keep_lanes_in_step(kernel)
+    numbers_threads = knows_simd_groups or Id.INDEX in ids
     static_bytes = round_up(static_bytes, 16)
     return module, Facts(resources, threadgroup_parameters, static_bytes, is_cooperative, numbers_threads, uses_matrices)
 

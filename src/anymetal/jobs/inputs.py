@@ -1,4 +1,4 @@
-"""Arrays from `.npy` files and from generators such as `random:4x256`."""
+"""Arrays from `.npy` files, from images and from generators such as `random:4x256`."""
 
 import math
 import os
@@ -14,6 +14,10 @@ from numpy.typing import NDArray
 from anymetal.core.errors import InputError, suggest
 from anymetal.core.files import atomic_output
 from anymetal.core.types import SCALARS, Scalar, Type, innermost, numpy_dtype
+from anymetal.runtime.device import Device
+from anymetal.runtime.images import read_pixels
+from anymetal.runtime.pixel_formats import FORMATS
+from anymetal.runtime.texture import Texture
 
 GENERATORS = ("zeros", "ones", "arange", "random", "normal")
 _ALIASES = {"integer": "int", "unsigned int": "uint", "byte": "uchar", "f32": "float", "f16": "half", "i32": "int", "u32": "uint"}
@@ -55,7 +59,7 @@ class Generated:
         match = re.fullmatch(r"(\w+):(\d{1,15}(?:[x,]\d{1,15}){0,7})(?::(\w+))?", text)
         if not match or match[1] not in GENERATORS:
             hint = suggest(text.partition(":")[0], GENERATORS) if match else ", as in zeros:1024 or random:4x256:half"
-            raise InputError(f"'{text}' is not a .npy file, a JSON value or a generator{hint}")
+            raise InputError(f"'{text}' is not a .npy file, an image, a JSON value or a generator{hint}")
         return Generated(match[1], tuple(map(int, re.split("[x,]", match[2]))), match[3] or "")
 
     def make(self, dtype: np.dtype[Any], lanes: int, rng: np.random.Generator) -> NDArray[Any]:
@@ -74,6 +78,27 @@ class Generated:
         if self.kind == "normal":
             raise InputError(f"normal makes floating-point values, not {dtype}")
         return rng.integers(0, 1 if dtype.kind == "b" else np.iinfo(dtype).max, shape, dtype, endpoint=True)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image file, or with no path a blank image of `shape`."""
+
+    path: Path | None
+    format: str | None = None
+    shape: tuple[int, int] = (0, 0)
+    mipmaps: bool = False
+
+    def texture(self, device: Device, usual_format: str) -> Texture:
+        if self.path is None:
+            return device.empty_texture(self.shape, self.format or usual_format, mipmaps=self.mipmaps)
+        return device.texture(self.path, self.format or usual_format, mipmaps=self.mipmaps)
+
+    def floats(self) -> NDArray[Any]:
+        """For a buffer: four floats a pixel, from 0 to 1."""
+        if self.path is None:
+            return Generated("zeros", self.shape, "float4").make(np.dtype(np.float32), 4, np.random.default_rng(0))
+        return read_pixels(self.path, FORMATS["rgba32float"])
 
 
 def load_array(path: Path) -> NDArray[Any]:

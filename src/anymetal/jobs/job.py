@@ -1,5 +1,6 @@
 """One launch with its inputs, and running it."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,15 +11,14 @@ from numpy.typing import NDArray
 
 from anymetal.compiler.options import Options
 from anymetal.core.errors import InputError, LaunchError, suggest
-from anymetal.core.reflection import Parameter
-from anymetal.core.types import VOID, Pointer
 from anymetal.jobs import inputs
 from anymetal.jobs.document import parse_json
-from anymetal.runtime import values
+from anymetal.jobs.materialise import materialise
 from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.device import Device
 from anymetal.runtime.kernel import Kernel
 from anymetal.runtime.library import Library, read_unit
+from anymetal.runtime.texture import Texture
 
 Notify = Callable[[str], None]
 
@@ -27,7 +27,7 @@ Notify = Callable[[str], None]
 class Argument:
     name: str  # in the results; empty to take the parameter's
     target: str | int | tuple[str, int]  # a parameter's name, a position, or a kind and a slot
-    value: Any  # an array, inputs.Generated, or a value that a kernel call takes
+    value: Any  # an array, inputs.Generated, inputs.Picture, or a value that a kernel call takes
 
 
 @dataclass
@@ -48,13 +48,15 @@ class Outcome:
     function: str
     device: Device
     seconds: float  # on the device's clock
-    arrays: dict[str, NDArray[Any]]
+    arrays: dict[str, NDArray[Any]]  # buffers, and the first level of textures
 
 
 def parse_value(text: str, locate: Callable[[str], Path] = Path) -> Any:
-    """A `.npy` file, a generator, or JSON."""
+    """A `.npy` file, an image file, a generator, or JSON."""
     if text.lower().endswith(".npy"):
         return inputs.load_array(locate(text))
+    if picture := re.fullmatch(r"(.*\.(?:png|jpe?g|bmp|gif|tiff?|webp|tga|p[bgp]m))(?::(\w+))?", text, re.IGNORECASE):
+        return inputs.Picture(locate(picture[1]), picture[2])
     for number in (lambda word: int(word, 0), float):
         try:
             return number(text)
@@ -74,13 +76,21 @@ def run(job: Job, device: Device, notify: Notify) -> Outcome:
     grid = dict(job.grid)
     if isinstance(grid.get("threadgroup_memory"), dict):
         grid["threadgroup_memory"] = numbered(grid["threadgroup_memory"])
+    textures = [value for value in resident.values() if isinstance(value, Texture)]
+    if grid.get("threads") is None and grid.get("groups") is None:
+        if not textures:
+            raise InputError("give the grid with --threads or --groups")
+        grid["threads"] = (textures[0].width, textures[0].height, textures[0].depth * textures[0].layers)
     launch = kernel._bound(positional, bindings, grid)
     start = device.event()
     launch()
     seconds = device.event().seconds_since(start)
     arrays = {name: buffer.numpy() for name, buffer in resident.items()}
     for name, path in job.saves.items():
-        inputs.save_array(path, arrays[name])
+        if path.suffix.lower() != ".npy" and isinstance(saved := resident[name], Texture):
+            saved.save(path)
+        else:
+            inputs.save_array(path, arrays[name])
     return Outcome(kernel.name, device, seconds, arrays)
 
 
@@ -89,15 +99,15 @@ def numbered(table: dict[str, Any]) -> dict[str | int, Any]:
     return {int(key) if str(key).isdecimal() else key: value for key, value in table.items()}
 
 
-def _bind(job: Job, kernel: Kernel, notify: Notify) -> tuple[list[Any], dict[Any, Any], dict[str, Buffer]]:
+def _bind(job: Job, kernel: Kernel, notify: Notify) -> tuple[list[Any], dict[Any, Any], dict[str, Buffer | Texture]]:
     resources, rng = kernel._entry.resources, np.random.default_rng(job.seed)
     positional, bindings, resident = [], {}, {}
     for argument in job.arguments:
         target = argument.target
         parameter = next((p for at, p in enumerate(resources) if target in (at, p.name, (p.kind, p.slot))), None)
         name = argument.name or (parameter.name if parameter else str(target))
-        value = _materialise(argument.value, parameter, kernel.device, rng)
-        if isinstance(value, Buffer):
+        value = materialise(argument.value, parameter, kernel.device, rng)
+        if isinstance(value, Buffer | Texture):
             resident[name] = value
         if isinstance(target, int):
             positional.append(value)
@@ -108,18 +118,3 @@ def _bind(job: Job, kernel: Kernel, notify: Notify) -> tuple[list[Any], dict[Any
         else:
             notify(f"'{name}' is not used: {kernel.name} has no {target[0]}({target[1]})")
     return positional, bindings, resident
-
-
-def _materialise(value: Any, parameter: Parameter | None, device: Device, rng: np.random.Generator) -> Any:
-    kind = parameter.type if parameter else VOID
-    dtype, lanes = inputs.elements_of(kind.pointee if isinstance(kind, Pointer) else VOID)
-    if isinstance(value, inputs.Generated):
-        value = value.make(dtype, lanes, rng)
-    elif isinstance(value, list) and parameter and isinstance(kind, Pointer) and not kind.is_const:
-        packed = b"".join(values.pack(kind.pointee, item, f"{parameter.name}[{at}]") for at, item in enumerate(value))
-        value = np.frombuffer(packed, dtype)
-    if not isinstance(value, np.ndarray):
-        return value
-    if value.dtype.kind == "V" and not value.dtype.names and value.dtype.itemsize == dtype.itemsize:
-        value = value.view(dtype)  # A .npy file stores bfloat16 as plain bytes.
-    return device.buffer(value)

@@ -15,11 +15,12 @@ from anymetal.jobs.document import Section
 from anymetal.jobs.job import Argument, Job, Notify, parse_value
 from anymetal.runtime import values
 from anymetal.runtime.library import read_unit
+from anymetal.runtime.pixel_formats import pixel_format
 
 VERSION = 1
-_KEYS = """version source metallib_path function_name buffers arguments grid threadgroup_memory constants defines
-    include_dirs math std timeout seed save debug logging image_buffers""".split()
-_GPUMKAT_THREADS, _GPUMKAT_GROUP = 1024, 32
+_KEYS = ["version", "source", "metallib_path", "function_name", "buffers", "arguments", "grid", "threadgroup_memory", "constants", "defines", "include_dirs", "math", "std", "timeout", "seed", "save", "debug", "logging", "image_buffers"]
+_IMAGE_KEYS = ["name", "image_path", "width", "height", "type", "mipmaps", "pixel_format", "texture_usage", "backend", "bind"]
+_GPUMKAT_THREADS, _GPUMKAT_GROUP, _GPUMKAT_IMAGE_SIZE = 1024, 32, 512
 
 
 def read_job(path: Path, notify: Notify) -> Job:
@@ -29,8 +30,10 @@ def read_job(path: Path, notify: Notify) -> Job:
     top.allow_only(_KEYS)
     options, function = _options(top), top.require("function_name", str)
     arguments = [_buffer(section, slot) for slot, section in enumerate(top.sections("buffers"))]
-    if top.get("image_buffers", list, []):
-        raise top.error("image_buffers", "this version of anymetal has no textures")
+    arguments += [_image(section, position) for position, section in enumerate(top.sections("image_buffers"))]
+    targets = [argument.target for argument in arguments]
+    for kind, slot in (target for target in targets if targets.count(target) > 1 and isinstance(target, tuple)):
+        raise top.error("image_buffers", f"two inputs are bound to {kind}({slot}); give each its own bind.index")
     for name, value in top.section("arguments").content.items():
         try:
             arguments.append(Argument(name, name, parse_value(value, top.locate) if isinstance(value, str) else value))
@@ -125,6 +128,24 @@ def _buffer(section: Section, slot: int) -> Argument:
         raise _located(section, key, error) from None
 
 
+def _image(section: Section, position: int) -> Argument:
+    section.allow_only(_IMAGE_KEYS)
+    bind = section.section("bind")
+    bind.allow_only(["as", "index"])
+    kind = bind.choice("as", ("texture", "buffer"), section.choice("backend", ("texture", "buffer"), "texture"))
+    try:
+        name = pixel_format(section.get("pixel_format", str, "rgba8unorm")).name
+    except LaunchError as error:
+        raise section.error("pixel_format", str(error)) from None
+    height, width = (section.get(key, int, 0) or _GPUMKAT_IMAGE_SIZE for key in ("height", "width"))
+    if min(height, width) < 0:
+        raise section.error("width" if width < 0 else "height", "cannot be negative")
+    path = section.get("image_path", str, "")
+    picture = inputs.Picture(section.locate(path) if path else None, name, (height, width), section.get("mipmaps", bool, False))
+    value = picture if kind == "texture" else picture.floats()
+    return Argument(section.get("name", str, f"image{position}"), (kind, bind.get("index", int, position)), value)
+
+
 def _located(section: Section, key: str, error: Error) -> Error:
     return error if str(error).startswith(f"{section.file}: ") else section.error(key, str(error))
 
@@ -142,7 +163,8 @@ def _grid(top: Section, arguments: list[Argument], notify: Notify) -> dict[str, 
     if "grid" in top.content:
         top.section("grid").allow_only(["threads", "groups", "group_size"])
         return {key: value for key, value in top.section("grid").content.items() if key.isidentifier() and key[0] != "_"}
-    grid: dict[str, Any] = {"threads": _GPUMKAT_THREADS, "group_size": _GPUMKAT_GROUP}
+    has_texture = any(isinstance(argument.value, inputs.Picture) for argument in arguments)  # which then gives the grid
+    grid: dict[str, Any] = {"threads": None if has_texture else _GPUMKAT_THREADS, "group_size": _GPUMKAT_GROUP}
     control = top.section("debug").section("thread_control")
     if top.section("debug").get("enabled", bool, False):
         for keyword, key in (("threads", "custom_grid_size"), ("group_size", "custom_thread_group_size")):

@@ -14,9 +14,9 @@ from anymetal.runtime import dlpack
 from anymetal.runtime.batch import Batch
 from anymetal.runtime.breaker import Breaker
 from anymetal.runtime.buffer import Buffer, checked_dtype
+from anymetal.runtime.pixel_formats import pixel_format
 from anymetal.runtime.pool import MemoryUsage, Pool
 from anymetal.runtime.queue import Event, Launch, Queue
-from anymetal.runtime.pixel_formats import pixel_format
 from anymetal.runtime.texture import Texture, from_pixels
 
 _STORAGE_MODES = ("private", "shared")

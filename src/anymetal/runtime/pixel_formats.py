@@ -96,7 +96,9 @@ def pixel_format(name: str) -> PixelFormat:
     return FORMATS[spelled]
 
 
-def usual_format(dtype: np.dtype[Any], channels: int) -> PixelFormat:
+def usual_format(pixels: Any, axes: int) -> PixelFormat:
+    """For an array whose first `axes` axes are positions."""
+    dtype, channels = pixels.dtype, pixels.shape[-1] if len(pixels.shape) > axes else 1
     kinds = {"uint8": "8unorm", "int8": "8snorm", "uint16": "16unorm", "int16": "16snorm", "float16": "16float"}
     kinds |= {"uint32": "32uint", "int32": "32sint", "float32": "32float", "float64": "32float"}
     if dtype.name not in kinds or not 1 <= channels <= 4:

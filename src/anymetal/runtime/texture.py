@@ -35,6 +35,10 @@ def kind_of(declared: TextureType) -> str:
     return declared.kind.removeprefix("texture").lstrip("_")
 
 
+def axis_count(kind: str) -> int:
+    return len(_axes(kind))
+
+
 def _axes(kind: str) -> dict[str, int]:
     if kind not in _AXES:
         raise LaunchError(f"unknown texture kind '{kind}'{suggest(kind, _AXES)}")
@@ -125,13 +129,13 @@ class Texture:
 
 
 def from_pixels(device: "Device", pixels: Any, format_name: str | None, kind: str, mipmaps: bool | int) -> Texture:
-    axes = len(_axes(kind))
+    axes = axis_count(kind)
     if not (images.is_image(pixels) or isinstance(pixels, Buffer)):
         pixels = np.asarray(pixels)
     if format_name is not None or images.is_image(pixels):
         stored_as = pixel_format(format_name or "rgba8unorm")
     else:
-        stored_as = usual_format(pixels.dtype, pixels.shape[-1] if len(pixels.shape) > axes else 1)
+        stored_as = usual_format(pixels, axes)
     if kind == "buffer" and isinstance(pixels, Buffer):
         shape = pixels.shape[:1]
         fits = (pixels.device, pixels.dtype, pixels.shape[1:]) == (device, stored_as.dtype, stored_as.pixel_shape)

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from anymetal.backends.cpu.memory import pointer_origins
 from anymetal.compiler.ir import flow, layout
 from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.instruction import BINARY, CASTS, DIVISIONS, Instruction
 from anymetal.compiler.ir.module import Module
 from anymetal.compiler.passes import entry
+from anymetal.compiler.passes.pointers import pointer_origins
 from anymetal.compiler.passes.sync_points import SyncPlan
 from anymetal.core.types import round_up
 

@@ -62,8 +62,8 @@ def lower(code: KernelCode, layout: ArgumentLayout, max_threads: int) -> Module:
 
 
 def _regions(kernel: Function, plan: SyncPlan) -> list[Region]:
-    """Numbered in the order of priority: what follows a barrier or a split needs no lane to wait for it."""
-    ordered = sorted(plan.points, key=lambda point: point.rank if point.kind in ("converge", "latch") else -1)
+    """Numbered in the order of priority: by rank, after the splits, at which no thread waits for another."""
+    ordered = sorted(plan.points, key=lambda point: -1 if point.kind == "split" else point.rank)
     numbered = {point.block.label: (number, point) for number, point in enumerate(ordered, 1)}
     edges, blocks = flow.successors(kernel), {block.label: block for block in kernel.blocks}
     position = {label: index for index, label in enumerate(blocks)}

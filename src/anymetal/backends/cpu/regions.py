@@ -20,7 +20,7 @@ from anymetal.core.launch import SIMD_WIDTH
 THREADGROUP = "%am.threadgroup"
 # For guards.py: the blocks that precede the loop over threads, that loop's counter, and its trip count.
 BEFORE_THREADS, STEP, LENGTH = ("%r.start", "%r.row"), "%r.step", "%r.length"
-WAITING, FINISHED, SCATTERED = 1 << 24, 2 << 24, 3 << 24
+WAITING, FINISHED, SCATTERED = 1, 2 << 24, 3 << 24
 FUNCTION_ATTRIBUTES = 'nounwind null_pointer_is_valid "probe-stack"="inline-asm"'
 
 _PER_AXIS = {Id.GROUP: "group", Id.SIZE: "size", Id.DISPATCH_SIZE: "dispatch", Id.GROUPS: "groups", Id.THREADS: "threads"}
@@ -78,7 +78,7 @@ class RegionWriter:
         exits = [line for label in self._region.following for line in self._leave_for(label)]
         waiting_here = [
             f"%r.place = load i32, ptr %r.place.at, align 4{self._tags.attachments('frame')}",
-            f"%r.here = icmp eq i32 %r.place, {self._region.number}",
+            f"%r.here = icmp eq i32 %r.place, {2 * self._region.number}",
             "br i1 %r.here, label %r.run, label %r.next_thread",
         ]
         lines = [
@@ -238,7 +238,7 @@ class RegionWriter:
                 self._store(slot, value, code)
             else:
                 code.append(f"store {slot.type} {value}, ptr {self._outgoing(name)}")
-        return [*code, *self._continue_at(number + (WAITING if point.kind == "barrier" else 0))]
+        return [*code, *self._continue_at(2 * number + (WAITING if point.kind == "barrier" else 0))]
 
     def _outgoing(self, name: str) -> str:
         """A variable for a value that the batch shares. It goes to the frame after the last thread."""

@@ -4,6 +4,7 @@
 ; lanes meet at a .sync instruction of the same kind and mask even at different addresses.
 
 ; Returns once this lane's rank is the lowest, with the mask of the lanes that share it.
+; Ranks are doubled here, and a barrier's is odd: the lanes that skip a barrier must arrive at it too.
 define internal i32 @am.wait_turn(i32 %rank) alwaysinline convergent {
 start:
   br label %vote
@@ -11,6 +12,12 @@ vote:
   %lowest = call i32 @am.lowest_rank(i32 %rank)
   %my_turn = icmp eq i32 %lowest, %rank
   %lanes = call i32 @llvm.nvvm.vote.ballot.sync(i32 -1, i1 %my_turn)
+  %is_barrier = trunc i32 %lowest to i1
+  br i1 %is_barrier, label %arrive, label %decide
+arrive:
+  call void @llvm.nvvm.barrier.cta.sync.all(i32 0)
+  br label %decide
+decide:
   br i1 %my_turn, label %go, label %vote
 go:
   ret i32 %lanes

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from anymetal.backends.cuda import geometry, tensor_cores
+from anymetal.backends.cuda.alignment import tolerate_misalignment
 from anymetal.backends.cuda.geometry import Mapping
 from anymetal.compiler import cache, toolchain
 from anymetal.compiler.builtins import Id
@@ -22,7 +23,6 @@ from anymetal.core.types import round_up
 
 MAX_STATIC_SHARED_BYTES = 48 << 10
 _DYNAMIC_SHARED = "@am_threadgroup"
-_BARRIER_RANK = 2**30  # Lanes go to a barrier only when none has anything else to do.
 _ARCHITECTURES = (90, 80, 75, 70)
 
 
@@ -65,10 +65,10 @@ def lower(code: KernelCode, variant: Variant) -> Module:
     lowest = "@am.lowest_rank." + ("ampere" if variant.architecture >= 80 else "volta")
     module.add(syntax.rename_globals(support, {"@am.lowest_rank": lowest}))
     if code.facts.uses_matrices:
-        module.add(f"declare void {ranks.BARRIER}(i32) convergent")
         tensor_cores.lower_matrix_products(kernel, variant.architecture)
     _lower_sync_points(kernel, variant)
     _scope_atomics(kernel)
+    tolerate_misalignment(module, kernel)
 
     module.add(f"{_DYNAMIC_SHARED} = external addrspace(3) global [0 x i8], align 128")
     base = f"bitcast ptr addrspace(3) {_DYNAMIC_SHARED} to ptr addrspace(3)"
@@ -98,20 +98,19 @@ def _lower_sync_points(kernel: Function, variant: Variant) -> None:
     ranks.drop_uniform_marks(kernel)
     used = {name for instruction in kernel.instructions() for name in instruction.uses()}
     # Where lanes can be at different points, they take turns, up to and including the point where they rejoin.
-    stand_ins = [p for p in plan.points if p.block.instructions[0].arguments()[0].value == tensor_cores.WARP_REJOINS]
-    apart = [point for point in plan.points if not point.together and point not in stand_ins]
-    if all(point.kind == "barrier" for point in apart):
-        apart = []
+    stand_ins = [point for point in plan.points if point.kind == "barrier" and point.rank == ranks.LAST_RANK]
+    apart = [point for point in plan.points if not (plan.whole_group or point.together or point in stand_ins)]
     taking_turns = {*apart, *(after for point in apart for after in point.following)}
     may_be_short = variant.mapping.has_partial_simd_groups or variant.stoppable
     for point in plan.points:
         lanes, code = point.block.instructions[0].result or kernel.fresh("lanes"), []
+        is_barrier = point.kind == "barrier" and point not in stand_ins
         if point in taking_turns:
-            code.append(f"{lanes} = call i32 @am.wait_turn(i32 {_BARRIER_RANK if point.kind == 'barrier' else point.rank})")
+            code.append(f"{lanes} = call i32 @am.wait_turn(i32 {2 * point.rank + is_barrier})")
         elif point.kind == "converge":
             full = point.complete and not may_be_short
             code.append(f"{lanes} = {'add i32 -1, 0' if full else 'call i32 @llvm.nvvm.vote.ballot.sync(i32 -1, i1 true)'}")
-        if point.kind == "barrier" and point not in stand_ins:
+        if is_barrier and point not in taking_turns:
             aligned = point.complete and plan.whole_group and not (variant.mapping.has_surplus or variant.stoppable)
             code.append(f"call void @llvm.nvvm.barrier.cta.sync{'.aligned' if aligned else ''}.all(i32 0)")
         elif point.kind == "converge" and lanes not in used:

@@ -11,8 +11,6 @@ from anymetal.compiler.ir.function import Block, Function
 from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.passes import ranks
 
-# A stand-in barrier with these flags marks where a warp must be whole again. It makes no instruction.
-WARP_REJOINS = "-1"
 _FORMATS = {"half": ("f16", 75), "bfloat": ("bf16", 80)}  # PTX's name, and the first architecture that has it
 _FOUR_FLOATS = "{ float, float, float, float }"
 
@@ -62,7 +60,7 @@ def _pair_up(block: Block, products: dict[Instruction, _Product]) -> None:
         for needed in used:
             if waiting.get(tuple(needed.b)) is needed:
                 del waiting[tuple(needed.b)]
-        if instruction.callee in (ranks.CONVERGE, ranks.LATCH):
+        if instruction.callee in (ranks.CONVERGE, ranks.LATCH, ranks.BARRIER):
             waiting.clear()
         if (product := products.get(instruction)) and product.kind:
             if partner := waiting.pop(tuple(product.b), None):
@@ -82,7 +80,7 @@ class _Writer:
         is_whole = False
         for instruction in block.instructions:
             product = products.get(instruction)
-            if instruction.callee in (ranks.CONVERGE, ranks.LATCH):
+            if instruction.callee in (ranks.CONVERGE, ranks.LATCH, ranks.BARRIER):
                 is_whole = False
             if instruction in deferred:
                 continue
@@ -90,7 +88,8 @@ class _Writer:
                 self._code.append(instruction)
                 continue
             if not is_whole:
-                self._code.append(Instruction(f"call void {ranks.BARRIER}(i32 {WARP_REJOINS})"))
+                # A stand-in that makes no instruction, but ends any taking of turns.
+                self._code.append(Instruction(f"call void {ranks.BARRIER}(i32 {ranks.LAST_RANK})"))
                 is_whole = True
             if product.kind:
                 self._on_tensor_cores(product)

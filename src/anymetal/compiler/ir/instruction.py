@@ -7,11 +7,11 @@ from anymetal.compiler.ir import syntax
 from anymetal.compiler.ir.syntax import NAME, Operand
 
 CASTS = frozenset(
-    "trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp ptrtoint ptrtoaddr inttoptr bitcast addrspacecast".split()
+    ["trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp", "ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast"]
 )
 DIVISIONS = frozenset(["udiv", "sdiv", "urem", "srem"])
 SHIFTS = frozenset(["shl", "lshr", "ashr"])
-BINARY = frozenset("add sub mul and or xor fadd fsub fmul fdiv frem".split()) | DIVISIONS | SHIFTS
+BINARY = frozenset(["add", "sub", "mul", "and", "or", "xor", "fadd", "fsub", "fmul", "fdiv", "frem"]) | DIVISIONS | SHIFTS
 
 _HEAD = re.compile(rf"\s*(?:(%{NAME}) = )?(?:(?:tail|musttail|notail) )?(\w+) ?")
 _ATTACHMENT = re.compile(r", !([\w.]+) (!\d+|!\{[^}]*\})$")
@@ -85,6 +85,9 @@ class Instruction:
     @property
     def alignment(self) -> int:
         return next((int(part[6:]) for part in self.parts() if part.startswith("align ")), 1)
+
+    def limit_alignment(self, most: int) -> None:
+        self.text = re.sub(r"(?<=[ (]align )\d+", lambda claimed: str(min(int(claimed[0]), most)), self.text)
 
     @property
     def is_volatile(self) -> bool:

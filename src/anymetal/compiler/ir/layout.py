@@ -25,6 +25,15 @@ def size_and_alignment(module: Module, kind: str) -> tuple[int, int]:
     return size, min(size, 16)
 
 
+def member_offset(module: Module, struct: str, index: int) -> int:
+    end = offset = 0
+    for member in members(struct)[: index + 1]:
+        size, alignment = size_and_alignment(module, member)
+        offset = round_up(end, 1 if struct[0] == "<" else alignment)
+        end = offset + size
+    return offset
+
+
 def members(aggregate: str) -> list[str]:
     """The member types of a struct, or the elements of an aggregate constant."""
     packed = aggregate.startswith("<{")

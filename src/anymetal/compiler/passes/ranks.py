@@ -5,6 +5,9 @@ rank go on, and they are the active lanes there. A loop with a meeting place get
 end, the latch, so that no lane starts the next iteration early. That is lockstep execution with
 full reconvergence, and it holds however the optimiser later reshapes the branches.
 
+A barrier is such a place too. When only some lanes reach one, the whole SIMD group waits there, as on
+Apple GPUs.
+
 Clang lays blocks out in source order, and the inliner does not keep it, so this runs first.
 """
 
@@ -17,7 +20,8 @@ from anymetal.compiler.passes.entry import KERNEL
 SOURCE_POINTS = ("@__am_converge", "@__am_barrier")
 CONVERGE = "@am.converge"  # (rank, CPU step) -> active lanes
 LATCH = "@am.latch"  # (rank, the first rank in its loop)
-BARRIER = "@__am_barrier"
+BARRIER = "@am.barrier"  # (rank)
+LAST_RANK = 2**29  # for a point that all lanes are sure to reach, whatever they do first
 UNIFORM, PUT, GET = "@__am_uniform", "@__am_put", "@__am_get"
 MULTIPLY = "@__am_multiply_matrices"
 
@@ -25,7 +29,6 @@ _BASE = "@am.rank_base"  # A caller leaves the callee's first rank here; inlinin
 _INDIRECT_CALL_RANKS = 4096
 _POINT = "convergent nomerge nounwind"
 _ATTRIBUTES = {
-    BARRIER: _POINT,
     UNIFORM: "nounwind willreturn convergent memory(none)",
     MULTIPLY: "nounwind willreturn convergent memory(none)",
     PUT: "nounwind willreturn memory(inaccessiblemem: readwrite)",
@@ -38,11 +41,16 @@ def rank_sync_points(module: Module, unroll_around_them: bool) -> None:
     for name in _ATTRIBUTES.keys() & module.functions.keys():
         module.functions[name].suffix = _ATTRIBUTES[name]
     module.add(f"{_BASE} = internal global i32 0, align 4")
-    module.add(f"declare i32 {CONVERGE}(i32, ptr) {_POINT}\ndeclare void {LATCH}(i32, i32) {_POINT}")
+    declare_points(module)
     ranker = _Ranker(module, unroll_around_them)
     for function in module.definitions():
         ranker.ranks_in(function.name)
     module.functions[KERNEL].prepend([f"store i32 0, ptr {_BASE}"])
+
+
+def declare_points(module: Module) -> None:
+    for signature in (f"i32 {CONVERGE}(i32, ptr)", f"void {LATCH}(i32, i32)", f"void {BARRIER}(i32)"):
+        module.add(f"declare {signature} {_POINT}")
 
 
 def drop_uniform_marks(kernel: Function) -> None:
@@ -90,6 +98,9 @@ class _Ranker:
                 callee = instruction.callee
                 if callee == "@__am_converge":
                     instruction.text = f"i32 {CONVERGE}({rank(count)}, {instruction.arguments()[0]})"
+                    count += 1
+                elif callee == "@__am_barrier":
+                    instruction.text = f"void {BARRIER}({rank(count)})"
                     count += 1
                 elif _needs_lockstep(instruction):
                     code.append(f"{function.fresh('lanes')} = call i32 {CONVERGE}({rank(count)}, ptr null)")

@@ -38,14 +38,14 @@ def plan_sync_points(kernel: Function, spin_loops_yield: bool) -> SyncPlan:
     points = [_point(block) for block in kernel.blocks if block.instructions[0].callee in _KINDS]
     if spin_loops_yield:
         _mark_spin_loops(kernel, points)
-    meetings = sorted(point.rank for point in points if point.kind == "converge")
+    meetings = sorted(point.rank for point in points if point.kind != "latch")
     idle = [
         point
         for point in points
         if point.kind == "latch" and bisect_left(meetings, point.first_rank) == bisect_right(meetings, point.rank)
     ]
     points = _without(points, [latch for latch in idle if not latch.yields])
-    whole_group = all(point.kind == "barrier" for point in points)
+    whole_group = not any(point.kind == "converge" or point.yields for point in points)
     varying = _classify(kernel, points, whole_group) if points else set()
 
     # A latch that all lanes reach together only matters as the place where they have come back together.
@@ -99,8 +99,7 @@ def region_from(edges: flow.Edges, start: str, stops: Container[str]) -> tuple[s
 def _point(block: Block) -> Point:
     call = block.instructions[0]
     point = Point(block, _KINDS[call.callee])
-    if point.kind != "barrier":
-        point.rank = int(call.arguments()[0].value)
+    point.rank = int(call.arguments()[0].value)
     if point.kind == "latch":
         point.first_rank = int(call.arguments()[1].value)
     return point
@@ -120,7 +119,7 @@ def _classify(kernel: Function, points: list[Point], whole_group: bool) -> set[s
             point.together = point.block.label not in analysis.divergent_blocks
         # `if (c) { x = simd_sum(x); break; }` is outside its loop in the graph, but inside it in the source.
         loops = [(p.first_rank, p.rank) for p in points if p.kind == "latch" and not p.together]
-        inside = [p for p in points if p.together and p.kind != "barrier" and any(a <= p.rank <= b for a, b in loops)]
+        inside = [p for p in points if p.together and any(a <= p.rank <= b for a, b in loops)]
         for point in inside:
             point.together = False
         if not inside:

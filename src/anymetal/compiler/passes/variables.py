@@ -55,11 +55,12 @@ def threadgroup_variables(module: Module) -> list[Global]:
     return sorted(found, key=lambda variable: -variable.alignment)
 
 
-def prepare_threadgroup_variables(module: Module, least_alignment: int) -> None:
+def prepare_threadgroup_variables(module: Module) -> None:
     """Clang sees them as static variables, but they have no initial value and no constructor runs."""
     for variable in threadgroup_variables(module):
         variable.initializer, variable.is_constant = "undef", False
-        variable.alignment = max(variable.alignment, least_alignment)
+        if layout.size_and_alignment(module, variable.type)[0] >= 8:  # Kernels cast arrays to vectors.
+            variable.alignment = max(variable.alignment, 16)
         if guard := module.globals.get(variable.name.replace("@_Z", "@_ZGV", 1)):
             guard.initializer, guard.is_constant = "1", True
 

@@ -90,6 +90,11 @@ class AttributeRewriter:
             for parameter in source.split_commas(function.parameters.start, function.parameters.stop):
                 annotations = (self._annotation(a) for a in self._attributes(parameter) if _describes_input(a))
                 source.tokens[parameter.start].before += "".join(annotations)
+                name = declared_name(source, parameter)
+                if "kernel" in stages and function.body and source[name - 1] in ("*", "&") and source[name] != "const":
+                    # A template that the kernel never touches would otherwise have no layout to reflect.
+                    pointee = f"__remove_pointer(__remove_reference_t(decltype({source.tokens[name].text})))"
+                    source.tokens[function.body.start].after += f" (void)__am_types::has_size<{pointee}>;"
 
     def _variable(self, variable: Declaration) -> None:
         source = self._source

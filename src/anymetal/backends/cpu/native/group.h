@@ -15,8 +15,8 @@ struct Context {
   u32 active;                  // the lanes that take part in this region
 };
 
-// A region returns the next region, or one of these. Lower numbers run first.
-constexpr u32 WAITING = 1 << 24;   // added to a region that follows a barrier
+// A region returns the next place: twice a region's number, or one of these. Lower places run first.
+constexpr u32 WAITING = 1;  // added while the barrier before that region is closed
 constexpr u32 FINISHED = 2 << 24;
 constexpr u32 SCATTERED = 3 << 24;  // threads differ: see the frame
 
@@ -33,7 +33,7 @@ struct Program {
 constexpr u32 MAX_BATCHES = 512;
 
 struct Batch {
-  u32 next, count, start[3];
+  u32 next, count, start[3], barrier;
 };
 
 enum class Progress { finished, waiting, yielded };
@@ -41,23 +41,24 @@ enum class Progress { finished, waiting, yielded };
 inline Progress run_batch(const Program& program, Context& context, Batch& batch) {
   const u32* places = reinterpret_cast<u32*>(context.frame);
   for (bool has_run = false;; has_run = true) {
-    u32 region = batch.next, active = batch.count >= 32 ? ~0u : (1u << batch.count) - 1;
-    if (region == SCATTERED) {
-      for (u32 thread = 0; thread < batch.count; thread++) region = min(region, places[thread]);
+    u32 place = batch.next, active = batch.count >= 32 ? ~0u : (1u << batch.count) - 1;
+    if (place == SCATTERED) {
+      for (u32 thread = 0; thread < batch.count; thread++) place = min(place, places[thread]);
       u32 here = 0;
-      for (u32 lane = 0; lane < 32; lane++) here |= u32(places[lane] == region) << lane;
+      for (u32 lane = 0; lane < 32; lane++) here |= u32(places[lane] == place) << lane;
       active &= here;
     }
-    if (region >= WAITING) return region == FINISHED ? Progress::finished : Progress::waiting;
-    if (has_run && program.regions[region].yields) return Progress::yielded;
+    if (place == FINISHED) return Progress::finished;
+    if (place & WAITING) return batch.barrier = place, Progress::waiting;
+    if (has_run && program.regions[place / 2].yields) return Progress::yielded;
     context.active = active;
-    batch.next = program.regions[region].run(&context);
+    batch.next = program.regions[place / 2].run(&context);
   }
 }
 
 inline void release_barrier(Batch& batch, u32* places) {
   if (batch.next != SCATTERED) batch.next &= ~WAITING;
-  else for (u32 thread = 0; thread < batch.count; thread++) places[thread] &= ~WAITING;
+  else for (u32 thread = 0; thread < batch.count; thread++) places[thread] -= places[thread] == batch.barrier;
 }
 
 inline void run_group(const Program& program, Context& context, char* frames) {

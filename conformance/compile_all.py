@@ -1,0 +1,50 @@
+"""Compiles entry points to machine code for this CPU, and to PTX that `ptxas` assembles."""
+
+import functools
+import os
+import subprocess
+from pathlib import Path
+
+from anymetal.backends.cpu import lowering as cpu_lowering
+from anymetal.backends.cpu import native_code
+from anymetal.compiler.options import DEFAULT_STANDARD, Options
+from anymetal.compiler.unit import Unit
+from anymetal.runtime import inspection, values
+from anymetal.runtime.library import read_unit
+from conformance import corpus
+from conformance.mlx.support import SOURCES
+
+CORPORA = {"ggml": corpus.ggml, "mlx": corpus.mlx}
+
+
+def source_files(name: str) -> list[Path]:
+    return sorted((SOURCES if name == "mlx" else corpus.ggml().kernels).glob("*.metal"))
+
+
+@functools.lru_cache(maxsize=2)
+def unit(name: str, file: Path) -> Unit:
+    sources = CORPORA[name]()
+    return read_unit(file, Options.checked(sources.defines, sources.include_dirs, "fast", DEFAULT_STANDARD))
+
+
+def entry_points(name: str, file: Path) -> list[str]:
+    return [entry.name for entry in unit(name, file).reflection.entry_points]
+
+
+def assemble(ptx: bytes) -> None:
+    result = subprocess.run(["ptxas", "-arch=sm_90", "-O1", "-o", os.devnull, "-"], input=ptx, capture_output=True)
+    assert result.returncode == 0, result.stderr.decode()
+
+
+def compile_entry_point(name: str, file: Path, kernel: str, target: str) -> None:
+    """Function constants are true or 4, which unlike 0 keep most of a kernel's code alive."""
+    whole = unit(name, file)
+    entry = next(entry for entry in whole.reflection.entry_points if entry.name == kernel)
+    assert not entry.refusal, entry.refusal
+    constants = {c.symbol: values.pack(c.type, 1 if c.type.name == "bool" else 4, c.name) for c in whole.reflection.constants}
+    code = whole.specialise(entry, constants, on_nvidia=target == "ptx")
+    if target == "ptx":
+        assemble(inspection.ptx(code).encode())
+    else:
+        module = cpu_lowering.lower(code, inspection.resident_layout(code), max_threads=1024)
+        native_code.load(native_code.build_kernel(str(module), native_code.host_target()))

@@ -1,0 +1,7 @@
+// What every source gets, with or without <metal_stdlib>.
+#pragma once
+#include "vector.h"
+
+namespace __am_types {
+template <class T> concept has_size = requires { sizeof(T); };
+}

@@ -1,0 +1,61 @@
+"""Turns a described argument into what its parameter takes: a buffer, a texture, a sampler or a value."""
+
+import math
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anymetal.core.errors import InputError, suggest
+from anymetal.core.reflection import Parameter
+from anymetal.core.types import VOID, Pointer, SamplerType, TextureType, Type
+from anymetal.jobs import inputs
+from anymetal.runtime import values
+from anymetal.runtime.device import Device
+from anymetal.runtime.pixel_formats import FORMATS, pixel_format, usual_format
+from anymetal.runtime.sampler import Sampler
+from anymetal.runtime.texture import Texture, axis_count, kind_of
+
+
+def materialise(value: Any, parameter: Parameter | None, device: Device, rng: np.random.Generator) -> Any:
+    kind = parameter.type if parameter else VOID
+    if isinstance(kind, SamplerType) and isinstance(value, dict):
+        for option in value.keys() - (known := {found.name for found in fields(Sampler)}):
+            raise InputError(f"a sampler has no option '{option}'{suggest(option, sorted(known))}")
+        return Sampler(**value)
+    if isinstance(kind, TextureType) and isinstance(value, inputs.Generated | np.ndarray):
+        return _texture(value, kind, device, rng)
+    if isinstance(value, inputs.Picture):
+        if not isinstance(kind, Pointer):
+            return value.texture(device, _plain_format(kind))
+        value = value.floats()
+    dtype, lanes = inputs.elements_of(kind.pointee if isinstance(kind, Pointer) else VOID)
+    if isinstance(value, inputs.Generated):
+        value = value.make(dtype, lanes, rng)
+    elif isinstance(value, list) and parameter and isinstance(kind, Pointer) and not kind.is_const:
+        packed = b"".join(values.pack(kind.pointee, item, f"{parameter.name}[{at}]") for at, item in enumerate(value))
+        value = np.frombuffer(packed, dtype)
+    if not isinstance(value, np.ndarray):
+        return value
+    if value.dtype.kind == "V" and not value.dtype.names and value.dtype.itemsize == dtype.itemsize:
+        value = value.view(dtype)  # A .npy file stores bfloat16 as plain bytes.
+    return device.buffer(value)
+
+
+def _plain_format(kind: Type) -> str:
+    sample = kind.sample if isinstance(kind, TextureType) else "float"
+    return next(name for name in ("rgba8unorm", "rgba8uint", "rgba8sint") if sample in FORMATS[name].sample_types)
+
+
+def _texture(value: inputs.Generated | NDArray[Any], kind: TextureType, device: Device, rng: np.random.Generator) -> Texture:
+    if isinstance(value, np.ndarray):
+        name = usual_format(value, axis_count(kind_of(kind))).name
+        if _plain_format(kind) != "rgba8unorm":
+            name = name.replace("unorm", "uint").replace("snorm", "sint")
+        return device.texture(value, name, kind=kind_of(kind))
+    stored_as = pixel_format(value.type or _plain_format(kind))
+    pixels = inputs.Generated(value.kind, value.shape).make(stored_as.dtype, math.prod(stored_as.pixel_shape), rng)
+    if value.kind == "ones" and not stored_as.is_packed:
+        pixels = stored_as.from_linear(pixels.astype(np.float64))
+    return device.texture(pixels, stored_as.name, kind=kind_of(kind))

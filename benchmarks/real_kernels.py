@@ -26,7 +26,10 @@ def gemm(device, n: int = 4096) -> list[str]:
 def matvec(device, rows: int = 65536, columns: int = 8192) -> list[str]:
     rng = np.random.default_rng(0)
     blocks = np.empty((rows, columns // 32), [("scale", np.float16), ("codes", np.uint8, 16)])
-    blocks["scale"], blocks["codes"] = rng.uniform(-1, 1, blocks.shape), rng.integers(0, 256, (*blocks.shape, 16), np.uint8)
+    blocks["scale"], blocks["codes"] = (
+        rng.uniform(-1, 1, blocks.shape),
+        rng.integers(0, 256, (*blocks.shape, 16), np.uint8),
+    )
     x, out = rng.standard_normal(columns, np.float32), device.buffer(np.full(rows, np.nan, np.float32))
     weights = device.buffer(blocks.view(np.uint8))
     ours = q4_0_launch(device, weights, device.buffer(x), out, rows, columns)

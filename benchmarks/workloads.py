@@ -36,7 +36,15 @@ def classic(log_elements: int, matrix: int) -> list[Workload]:
     line, tile = ((n // 256,), (256,)), (16, 16)
     return [
         Workload("saxpy", size, [x, y], [np.float32(0.5), count], *line, 0.5 * x + y),
-        Workload("matmul", f"{matrix}³", [a, b, a * np.nan], [np.uint32(matrix)], (matrix // 16,) * 2, tile, a.astype(float) @ b),
+        Workload(
+            "matmul",
+            f"{matrix}³",
+            [a, b, a * np.nan],
+            [np.uint32(matrix)],
+            (matrix // 16,) * 2,
+            tile,
+            a.astype(float) @ b,
+        ),
         Workload("tree_sum", size, [x, x[::256] * np.nan], [count], *line, sums),
         Workload("simd_sums", size, [x, x[::256] * np.nan], [count], *line, sums),
         Workload("histogram", size, [data, np.zeros(256, np.uint32)], [count], (2048,), (256,), np.bincount(data)),

@@ -41,7 +41,9 @@ def compile_entry_point(name: str, file: Path, kernel: str, target: str) -> None
     whole = unit(name, file)
     entry = next(entry for entry in whole.reflection.entry_points if entry.name == kernel)
     assert not entry.refusal, entry.refusal
-    constants = {c.symbol: values.pack(c.type, 1 if c.type.name == "bool" else 4, c.name) for c in whole.reflection.constants}
+    constants = {
+        c.symbol: values.pack(c.type, 1 if c.type.name == "bool" else 4, c.name) for c in whole.reflection.constants
+    }
     code = whole.specialise(entry, constants, on_nvidia=target == "ptx")
     if target == "ptx":
         assemble(inspection.ptx(code).encode())

@@ -138,11 +138,18 @@ def _lines(block, finish):
             yield f"{parts[0]} += {_collective(parts[1], parts[2], _expression(parts[3]))};"
         elif kind == "exchange":
             yield f"shared[t] = {_expression(parts[1])}; threadgroup_barrier(mem_flags::mem_threadgroup);"
-            yield f"{parts[0]} += shared[{_expression(parts[2])} % size]; threadgroup_barrier(mem_flags::mem_threadgroup);"
+            yield f"{parts[0]} += shared[{_expression(parts[2])} % size];"
+            yield "threadgroup_barrier(mem_flags::mem_threadgroup);"
         elif kind == "call":
             yield "helper(a, b, c, own, lane, t, simd, group);"
         elif kind == "if":
-            yield from [f"if ({_expression(parts[0])}) {{", *_lines(parts[1], finish), "} else {", *_lines(parts[2], finish), "}"]
+            yield from [
+                f"if ({_expression(parts[0])}) {{",
+                *_lines(parts[1], finish),
+                "} else {",
+                *_lines(parts[2], finish),
+                "}",
+            ]
         elif kind == "switch":
             yield f"switch ({_expression(parts[0])} & 3) {{"
             for number, case in enumerate(parts[1]):
@@ -156,7 +163,13 @@ def _lines(block, finish):
                 "do": (f"do {{ {k}++;", f"}} while ({k} < {k}n);"),
                 "forever": (f"while (true) {{ if ({k}++ >= {k}n) break;", "}"),
             }[style]
-            yield from [f"{{ uint {k} = 0, {k}n = {_expression(bound)} & 3;", opening, *_lines(body, finish), closing, "}"]
+            yield from [
+                f"{{ uint {k} = 0, {k}n = {_expression(bound)} & 3;",
+                opening,
+                *_lines(body, finish),
+                closing,
+                "}",
+            ]
         else:
             yield finish if kind == "return" else f"{kind};"
 
@@ -180,7 +193,8 @@ uint {prefix}_next(uint x, uint lane) {{
     return f"""#include <metal_stdlib>
 using namespace metal;
 {shuffles}
-void helper(thread uint& a, thread uint& b, thread uint& c, thread uint* own, uint lane, uint t, uint simd, uint group) {{
+void helper(thread uint& a, thread uint& b, thread uint& c, thread uint* own, uint lane, uint t, uint simd,
+    uint group) {{
 {helper}
 }}
 kernel void k(device const uint4* in, device uint4* out, uint2 at [[thread_position_in_grid]],
@@ -280,7 +294,9 @@ class _Group:
         chosen = self.evaluate(value) & 3
         first = self.run(cases[0], active & (chosen == 0))
         second = self.run(cases[1], active & (chosen == 1) | first & falls_through)
-        return first & (not falls_through) | second | self.run(cases[2], active & (chosen == 2)) | active & (chosen == 3)
+        return (
+            first & (not falls_through) | second | self.run(cases[2], active & (chosen == 2)) | active & (chosen == 3)
+        )
 
     def do_loop(self, active, style, counter, bound, body):
         outer, count = (self.broken, self.continued), self.evaluate(bound) & 3

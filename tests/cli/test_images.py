@@ -23,7 +23,9 @@ def photo(folder):
 
 
 def test_an_image_filter_from_the_command_line(cli, photo, device):
-    result = cli("run", EXAMPLES / "blur.metal", "blur", "my photo.png", "zeros:13x37", "--save", "out=b.png", "--device", device)
+    result = cli(
+        "run", EXAMPLES / "blur.metal", "blur", "my photo.png", "zeros:13x37", "--save", "out=b.png", "--device", device
+    )
     assert result.status == 0, result.err
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(photo, ((2, 2), (2, 2), (0, 0)), "edge"), (5, 5), (0, 1))
     np.testing.assert_allclose(np.asarray(Image.open("b.png"))[..., :3], windows.mean((3, 4)), atol=0.501)
@@ -31,7 +33,9 @@ def test_an_image_filter_from_the_command_line(cli, photo, device):
 
 def test_samplers_npy_textures_and_images_as_buffers(cli, photo):
     np.save("t.npy", np.uint8([[1, 2, 3, 4]]))
-    result = cli("run", "invert.metal", "pick", "t.npy", '{"coord": "pixel"}', "my photo.png", "zeros:1", "--format", "json")
+    result = cli(
+        "run", "invert.metal", "pick", "t.npy", '{"coord": "pixel"}', "my photo.png", "zeros:1", "--format", "json"
+    )
     assert json.loads(result.out)["buffers"][-1]["values"] == pytest.approx([4, photo[0, 1, 1]])
 
 
@@ -41,7 +45,9 @@ def test_gpumkat_image_buffers(cli, photo, folder):
         {"name": "out", "width": 37, "height": 13, "pixel_format": "BGRA8Unorm", "texture_usage": ["shader_write"],
          "backend": "texture", "bind": {"as": "texture", "index": 1}},
     ]  # fmt: skip
-    (folder / "job.json").write_text(json.dumps({"metallib_path": "invert.metallib", "function_name": "invert", "image_buffers": images}))
+    (folder / "job.json").write_text(
+        json.dumps({"metallib_path": "invert.metallib", "function_name": "invert", "image_buffers": images})
+    )
     assert cli("run", "job.json", "--save", "out=inverted.png").status == 0
     np.testing.assert_array_equal(np.asarray(Image.open("inverted.png"))[..., :3], 255 - photo)
 

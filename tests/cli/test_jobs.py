@@ -37,7 +37,10 @@ def test_a_metallib_uses_the_source_that_defines_the_function(cli, folder):
 
 
 def test_a_metallib_prefers_the_source_of_its_name(cli, folder):
-    (folder / "default.metal").write_text("kernel void add(device float* a, uint n [[threads_per_grid]], uint g [[threads_per_threadgroup]]) { a[0] = n; a[1] = g; }")
+    (folder / "default.metal").write_text(
+        "kernel void add(device float* a, uint n [[threads_per_grid]], uint g [[threads_per_threadgroup]])"
+        "{ a[0] = n; a[1] = g; }"
+    )
     result = cli("run", "gpumkat.json", "--format", "json")
     assert buffers(result)["left"][:3] == [1024, 32, 3]
     assert "using default.metal" in result.err and "'result' is not used" in result.err
@@ -64,8 +67,14 @@ def test_a_job_saved_on_windows(cli, folder, encoding):
         (lambda job: job["buffers"].append(3), "buffers[2]: must be an object, not 3"),
         (lambda job: job["buffers"][0].update(size="four"), 'buffers[0].size: must be a whole number, not "four"'),
         (lambda job: job["buffers"][0].update(size=10**14), "buffers[0].size: 400,000,000,000,000 bytes"),
-        (lambda job: job["buffers"][0].update(type="flaot"), "buffers[0].type: unknown type 'flaot'; did you mean 'float'"),
-        (lambda job: job["buffers"][0].update(contents=[1, 2.5]), "buffers[0].contents: '[1]' is int, but got float 2.5"),
+        (
+            lambda job: job["buffers"][0].update(type="flaot"),
+            "buffers[0].type: unknown type 'flaot'; did you mean 'float'",
+        ),
+        (
+            lambda job: job["buffers"][0].update(contents=[1, 2.5]),
+            "buffers[0].contents: '[1]' is int, but got float 2.5",
+        ),
         (lambda job: job["buffers"][1].update(name="in"), "buffers: two inputs are named 'in'"),
         (lambda job: job["arguments"].update(scale="x.npy"), "arguments.scale: x.npy: No such file"),
     ],
@@ -78,7 +87,12 @@ def test_a_bad_job_names_its_key(cli, folder, change, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('{\n"a": 1,,}', "job.json:2:8: not valid JSON"), ("[" * 100_000, "nested too deeply"), ('{"a": 1, "a": 2}', "twice"), ("[]", "must be an object")],
+    [
+        ('{\n"a": 1,,}', "job.json:2:8: not valid JSON"),
+        ("[" * 100_000, "nested too deeply"),
+        ('{"a": 1, "a": 2}', "twice"),
+        ("[]", "must be an object"),
+    ],
     ids=["syntax", "depth", "repeat", "list"],
 )
 def test_text_that_is_no_job(cli, folder, text, message):

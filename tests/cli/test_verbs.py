@@ -21,7 +21,8 @@ def test_list(cli):
     document = json.loads(cli("list", "kernels.metal", "-D", "OFFSET=1", "--format", "json").out)
     assert [kernel["name"] for kernel in document["kernels"]] == ["add", "reverse"]
     assert [(p["name"], p["type"], p["slot"]) for p in document["kernels"][1]["parameters"][:4]] == [
-        ("in", "device const int*", 0), ("out", "device half*", 1), ("scale", "constant Scale&", 2), ("scratch", "threadgroup int*", 0),
+        ("in", "device const int*", 0), ("out", "device half*", 1), ("scale", "constant Scale&", 2), ("scratch",
+        "threadgroup int*", 0),
     ]  # fmt: skip
     assert document["structs"][0]["fields"][1] == {"name": "count", "type": "uint", "offset": 4}
     assert document["constants"] == [{"name": "negate", "index": 0, "type": "bool"}]
@@ -69,7 +70,19 @@ def test_run_with_files_literals_and_generators(cli, folder, device):
 
 def test_random_inputs_follow_the_seed(cli):
     def values(seed):
-        words = ["run", "kernels.metal", "add", "random:8", "normal:8", "[0,0,0,0,0,0,0,0]", "--threads", "8", "--format", "json", "--seed"]
+        words = [
+            "run",
+            "kernels.metal",
+            "add",
+            "random:8",
+            "normal:8",
+            "[0,0,0,0,0,0,0,0]",
+            "--threads",
+            "8",
+            "--format",
+            "json",
+            "--seed",
+        ]
         return np.array([row["values"] for row in json.loads(cli(*words, seed).out)["buffers"]])
 
     a, b, total = first = values(1)
@@ -80,7 +93,10 @@ def test_random_inputs_follow_the_seed(cli):
 def test_bfloat_survives_a_npy_file(cli, folder):
     (folder / "b.metal").write_text("kernel void k(device bfloat* x) { x[0] += x[1]; x[1] /= 0; }")
     np.save("x.npy", np.array([1, 2], ml_dtypes.bfloat16))
-    assert json.loads(cli("run", "b.metal", "k", "x.npy", "--threads", 1, "--format", "jsonl").out)["values"] == [3, "inf"]
+    assert json.loads(cli("run", "b.metal", "k", "x.npy", "--threads", 1, "--format", "jsonl").out)["values"] == [
+        3,
+        "inf",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -125,5 +141,7 @@ def test_a_missing_toolchain_is_status_3(cli, monkeypatch):
 
 
 def test_help_does_not_import_numpy():
-    result = subprocess.run([sys.executable, "-X", "importtime", "-m", "anymetal", "--help"], capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "anymetal", "--help"], capture_output=True, text=True
+    )
     assert "compile" in result.stdout and "numpy" not in result.stderr

@@ -36,7 +36,9 @@ def run_in_new_process(folder):
 def test_a_second_load_only_preprocesses(folder, device, monkeypatch):
     result(folder, device)
     commands, run = [], toolchain.run
-    monkeypatch.setattr(toolchain, "run", lambda *arguments, **named: commands.append(arguments[1]) or run(*arguments, **named))
+    monkeypatch.setattr(
+        toolchain, "run", lambda *arguments, **named: commands.append(arguments[1]) or run(*arguments, **named)
+    )
     assert result(folder, device) == 1
     assert [command[0] for command in commands] == ["-E"]
 
@@ -57,7 +59,9 @@ def test_the_toolchain_is_in_the_key(monkeypatch):
     assert cache.key("same") != before
 
 
-@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-9], lambda data: data[:50] + b"?" + data[51:]])
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-9], lambda data: data[:50] + b"?" + data[51:]]
+)
 def test_damaged_entries_are_rebuilt(folder, damage):
     run_in_new_process(folder)
     entries = list((folder / "cache").iterdir())

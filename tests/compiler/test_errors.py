@@ -61,7 +61,10 @@ def test_what_metal_forbids_is_an_error(body, message):
         ("kernel int k() { return 1; }", "must return void"),
         ("kernel void k(device int* a) {} kernel void k(device float* a) {}", "two kernels are named 'k'"),
         ("int counter = 0; kernel void k() {}", "constant address space"),
-        ("template <int N> struct Deep { enum { v = Deep<N + 1>::v }; }; constant int x = Deep<0>::v;", "maximum depth"),
+        (
+            "template <int N> struct Deep { enum { v = Deep<N + 1>::v }; }; constant int x = Deep<0>::v;",
+            "maximum depth",
+        ),
         ('#include "missing.h"', "'missing.h' file not found"),
         ("#error wrong size", "wrong size"),
     ],
@@ -109,7 +112,11 @@ def test_an_include_cycle_is_refused(tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"math": "fastest"}, "did you mean 'fast'"), ({"std": "metal9"}, "unknown std"), ({"defines": {"a b": 1}}, "not a macro name")],
+    [
+        ({"math": "fastest"}, "did you mean 'fast'"),
+        ({"std": "metal9"}, "unknown std"),
+        ({"defines": {"a b": 1}}, "not a macro name"),
+    ],
 )
 def test_bad_options(options, message):
     with pytest.raises(am.CompileError, match=message):

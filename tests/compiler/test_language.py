@@ -21,11 +21,13 @@ CASES = {
     "vectors": (
         "",
         """float4 v = float4(float2(1, 2), 3, 4); v.wzyx = v; v.xy *= 2; packed_float3 p = v.xyz; p += 1; p[2]++;
-           V(v) V(float4(p * p, dot(p, p))) V(float4(v > 2.5)) V(float4(int4(v) % 3 << 1)) V(-v.gggr) V(half4(v) * 0.5f)""",
+           V(v) V(float4(p * p, dot(p,
+           p))) V(float4(v > 2.5)) V(float4(int4(v) % 3 << 1)) V(-v.gggr) V(half4(v) * 0.5f)""",
         [8, 6, 2, 1, 81, 49, 16, 146, 1, 1, 0, 0, 4, 0, 4, 2, -6, -6, -6, -8, 4, 3, 1, 0.5],
     ),
     "length deduced as any integer": (
-        """template <typename T, uint N> int a(vec<T, N>) { return N; } template <typename T, short N> int b(vec<T, N>) { return N; }
+        """template <typename T, uint N> int a(vec<T, N>) { return N;
+            } template <typename T, short N> int b(vec<T, N>) { return N; }
            template <typename T, int N> int c(thread array<T, N>&) { return N; }""",
         "array<int, 5> x; R(a(float3())) R(b(int2())) R(c(x)) R(a(vec<half, 8>(1)))",
         [3, 2, 5, 8],
@@ -45,7 +47,8 @@ CASES = {
     "a call to itself as a function's last step": (
         """void gcd(int a, int b, thread int& result) { if (b) gcd(b, a % b, result); else result = a; }
            struct Steps { int count;
-             void walk(int n) { if (n == 1) return; count++; if (n % 2) { int m = 3 * n + 1; walk(m); } else walk(n / 2); } };""",
+             void walk(int n) { if (n == 1) return; count++; if (n % 2) { int m = 3 * n + 1; walk(m);
+             } else walk(n / 2); } };""",
         "out[0] = 27; int x = out[0], g; gcd(4 * x, 42, g); Steps s{0}; s.walk(x); R(g) R(s.count)",
         [6, 111],
     ),
@@ -72,23 +75,27 @@ CASES = {
         [2, -5, 40],
     ),
     "constexpr vectors": (
-        "constexpr constant float3 A = float3(1, 2, 3) * 2 + float3(float2(1), 0).zyx; static_assert(A[2] == 7, \"folded\");",
+        "constexpr constant float3 A = float3(1, 2, 3) * 2 + float3(float2(1), 0).zyx;"
+        'static_assert(A[2] == 7, "folded");',
         "constexpr int2 n = int2(2, 3) * int2(2); float a[n.y]; R(A.x) R(A.z) R(sizeof(a))",
         [2, 7, 24],
     ),
     "volatile vectors": (
         "",
-        "volatile device float4* p = (volatile device float4*)(out + 20); p[0] = float4(1, 2, 3, 4); p[1] = p[0]; float4 v = p[1]; V(v) R(p[1].y)",
+        """volatile device float4* p = (volatile device float4*)(out + 20); p[0] = float4(1, 2, 3, 4); p[1] = p[0];
+            float4 v = p[1]; V(v) R(p[1].y)""",
         [1, 2, 3, 4, 2],
     ),
     "threadgroup declarations": (
         "typedef threadgroup float Row[4];",
-        """Row row; threadgroup array<float, 1 << 3> a; alignas(16) threadgroup float b[2][2]; threadgroup float (*p)[2] = b;
+        """Row row; threadgroup array<float, 1 << 3> a; alignas(16) threadgroup float b[2][2];
+            threadgroup float (*p)[2] = b;
            threadgroup float& r = row[1]; r = 3; a[7] = 4; p[1][1] = 5; R(row[1]) R(a[7]) R(b[1][1])""",
         [3, 4, 5],
     ),
     "array parameters": (
-        "constant float K[2] = {1, 2}; float sum(constant float a[2], threadgroup const float b[][2]) { return a[1] + b[1][0]; }",
+        """constant float K[2] = {1, 2};
+            float sum(constant float a[2], threadgroup const float b[][2]) { return a[1] + b[1][0]; }""",
         "threadgroup float b[2][2]; b[1][0] = 5; R(sum(K, b))",
         [7],
     ),
@@ -110,7 +117,8 @@ CASES = {
     ),
     "unroll hints": (
         "#define N (1 + 2)\n",
-        "float s = 0;\n#pragma unroll(N)\nfor (int k = 0; k < N; k++) s += k;\n#pragma unroll\nwhile (s < 9) s *= 2;\nR(s)",
+        "float s = 0;\n#pragma unroll(N)\nfor (int k = 0; k < N; k++) s += k;\n"
+        "#pragma unroll\nwhile (s < 9) s *= 2;\nR(s)",
         [12],
     ),
     "a user's own overloads": (
@@ -129,7 +137,8 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_construct(device, name):
     before, body, expected = CASES[name]
-    macros = "#define R(...) *out++ = float(__VA_ARGS__);\n#define V(...) { float4 v_ = float4(__VA_ARGS__); R(v_.x) R(v_.y) R(v_.z) R(v_.w) }\n"
+    macros = "#define R(...) *out++ = float(__VA_ARGS__);\n"
+    macros += "#define V(...) { float4 v_ = float4(__VA_ARGS__); R(v_.x) R(v_.y) R(v_.z) R(v_.w) }\n"
     out = run_body(device, body, poisoned(64), before=macros + before)
     assert out[: len(expected)].tolist() == expected
 
@@ -144,11 +153,13 @@ def test_recursion_that_needs_a_stack_is_refused(body):
 def test_templates_and_host_names(device):
     lib = build(
         device,
-        """template <typename T, int N> [[kernel]] void add(device T* out [[buffer(N)]], uint i [[thread_position_in_grid]]) { out[i] = i + N; }
+        """template <typename T, int N> [[kernel]] void add(device T* out [[buffer(N)]],
+            uint i [[thread_position_in_grid]]) { out[i] = i + N; }
         typedef decltype(add<float, 1>) add_t;
         template [[host_name("add_" "f32")]] kernel add_t add<float, 1>;
         template [[host_name("add.i16")]] [[kernel]] void add<short, 2>(device short* out [[buffer(2)]], uint);
-        #define INSTANTIATE(name, ...) template [[host_name(#name)]] [[kernel]] decltype(add<__VA_ARGS__>) add<__VA_ARGS__>;
+        #define INSTANTIATE(name, ...) template [[host_name(#name)]] [[kernel]] decltype(add<__VA_ARGS__>) \\
+        add<__VA_ARGS__>;
         INSTANTIATE(add_f16, half, 3)
         [[host_name("other")]] kernel void plain(device int* out) { *out = 1; }""",
     )
@@ -160,7 +171,11 @@ def test_templates_and_host_names(device):
 
 
 def test_unnumbered_resources_take_the_lowest_free_slot():
-    lib = build("cpu", "kernel void k(device int* a, device int* b [[buffer(0)]], device int* c [[buffer(2)]], constant int& d, threadgroup int* e) {}")
+    lib = build(
+        "cpu",
+        "kernel void k(device int* a, device int* b [[buffer(0)]], device int* c [[buffer(2)]],"
+        "constant int& d, threadgroup int* e) {}",
+    )
     assert [(p.name, p.kind, p.slot) for p in lib.k.parameters] == [
         ("a", "buffer", 1), ("b", "buffer", 0), ("c", "buffer", 2), ("d", "buffer", 3), ("e", "threadgroup", 0),
     ]  # fmt: skip
@@ -169,9 +184,11 @@ def test_unnumbered_resources_take_the_lowest_free_slot():
 def test_defines_and_include_dirs(device, tmp_path):
     (tmp_path / "inc").mkdir()
     (tmp_path / "inc/scale.h").write_text("#define SCALE 3\n")
-    source = '#include <scale.h>\nkernel void k(device T* out) { *out = SCALE * N + FLAG + __METAL_VERSION__; }'
+    source = "#include <scale.h>\nkernel void k(device T* out) { *out = SCALE * N + FLAG + __METAL_VERSION__; }"
     out = poisoned(1, np.int32)
-    build(device, source, defines={"T": "int", "N": 5, "FLAG": True}, include_dirs=[tmp_path / "inc"], std="metal3.1").k(out, threads=1)
+    build(
+        device, source, defines={"T": "int", "N": 5, "FLAG": True}, include_dirs=[tmp_path / "inc"], std="metal3.1"
+    ).k(out, threads=1)
     assert out[0] == 16 + 310
 
 

@@ -49,4 +49,6 @@ def test_stencil(lib):
     cells, out = rng.standard_normal((37, 37), np.float32), poisoned((37, 37))
     lib.stencil(cells, out, 37, threads=(37, 37))
     p = np.pad(cells.astype(np.float64), 1, "edge")
-    np.testing.assert_allclose(out, (p[1:-1, 1:-1] + p[:-2, 1:-1] + p[2:, 1:-1] + p[1:-1, :-2] + p[1:-1, 2:]) / 5, atol=1e-6)
+    np.testing.assert_allclose(
+        out, (p[1:-1, 1:-1] + p[:-2, 1:-1] + p[2:, 1:-1] + p[1:-1, :-2] + p[1:-1, 2:]) / 5, atol=1e-6
+    )

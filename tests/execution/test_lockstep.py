@@ -20,7 +20,10 @@ def test_random_program_agrees_with_the_lockstep_model(device, seed):
         ("if (lane % 3) out[i] = simd_sum(1); else out[i] = -simd_sum(1);", np.where(LANE % 3, 21, -11)),
         ("if (lane == 0) out[i] = 5; out[i] = simd_sum(1);", 32 + 0 * LANE),
         ("out[i] = 0; if (lane > 9) return; out[i] = simd_sum(1);", np.where(LANE > 9, 0, 10)),
-        ("int n = 0; for (uint k = 0; k < lane % 3; k++) n += simd_sum(1); out[i] = n;", np.choose(LANE % 3, [0, 21, 31])),
+        (
+            "int n = 0; for (uint k = 0; k < lane % 3; k++) n += simd_sum(1); out[i] = n;",
+            np.choose(LANE % 3, [0, 21, 31]),
+        ),
         (
             "int n = 0; for (uint k = 0; k < 2; k++) { if (lane % 2 == k) continue; n += simd_sum(1); } out[i] = n;",
             16 + 0 * LANE,
@@ -57,7 +60,8 @@ def test_a_returned_thread_does_not_hold_up_a_barrier(device):
 def test_barrier_in_an_edge_group(device):
     lib = build(
         device,
-        """kernel void k(device int* out, uint2 at [[thread_position_in_grid]], uint2 local [[thread_position_in_threadgroup]],
+        """kernel void k(device int* out, uint2 at [[thread_position_in_grid]],
+            uint2 local [[thread_position_in_threadgroup]],
                          uint2 size [[threads_per_threadgroup]]) {
             threadgroup int s[8][8]; s[local.y][local.x] = at.y * 100 + at.x;
             threadgroup_barrier(mem_flags::mem_threadgroup);
@@ -65,7 +69,9 @@ def test_barrier_in_an_edge_group(device):
     )
     out = poisoned((13, 11), np.int32)
     lib.k(out, threads=(11, 13), group_size=(8, 8))
-    np.testing.assert_array_equal(out, 100 * np.where(np.arange(13) < 8, 7, 12)[:, None] + np.where(np.arange(11) < 8, 7, 10))
+    np.testing.assert_array_equal(
+        out, 100 * np.where(np.arange(13) < 8, 7, 12)[:, None] + np.where(np.arange(11) < 8, 7, 10)
+    )
 
 
 def test_local_arrays_and_pointers_survive_barriers(device):
@@ -87,7 +93,8 @@ def test_local_arrays_and_pointers_survive_barriers(device):
 
 def test_volatile_threadgroup_memory_runs_in_lockstep(device):
     body = """threadgroup volatile int s[64]; s[t] = t * t; threadgroup_barrier(mem_flags::mem_threadgroup);
-        if (t < 32) { s[t] += s[t + 32]; s[t] += s[t + 16]; s[t] += s[t + 8]; s[t] += s[t + 4]; s[t] += s[t + 2]; s[t] += s[t + 1]; }
+        if (t < 32) { s[t] += s[t + 32]; s[t] += s[t + 16]; s[t] += s[t + 8]; s[t] += s[t + 4]; s[t] += s[t + 2];
+        s[t] += s[t + 1]; }
         if (t == 0) out[0] = s[0];"""
     assert run_body(device, body, poisoned(1, np.int32), count=64)[0] == (np.arange(64) ** 2).sum()
 
@@ -95,7 +102,8 @@ def test_volatile_threadgroup_memory_runs_in_lockstep(device):
 def test_a_group_can_spin_on_an_earlier_group(device):
     lib = build(
         device,
-        """kernel void k(device atomic_uint* totals, uint group [[threadgroup_position_in_grid]], uint t [[thread_index_in_threadgroup]]) {
+        """kernel void k(device atomic_uint* totals, uint group [[threadgroup_position_in_grid]],
+            uint t [[thread_index_in_threadgroup]]) {
             if (t != 0) return;
             uint before = 0;
             while (group > 0 && (before = atomic_load_explicit(totals + group - 1, memory_order_relaxed)) == 0) {}
@@ -129,13 +137,20 @@ def test_a_thread_can_spin_on_a_later_simd_group(device):
         ("int v = s[0]; if (lane == 0) s[0] = 1000; out[i] = v;", 100 + 0 * LANE),
         ("if (lane == 31) s[0] = 7; out[i] = s[0];", 7 + 0 * LANE),
         ("s[lane] = lane; out[i] = s[31 - lane];", 31 - LANE),
-        ("s[lane] = 0; if (lane == 0) s[5] = 1; simdgroup_barrier(mem_flags::mem_threadgroup); out[i] = s[lane];", LANE == 5),
-        ("for (int k = 0; k < x[0]; k++) s[lane] = s[(lane + 28 + x[0]) % 32]; out[i] = s[lane];", 100 + (LANE - 3) % 32),
+        (
+            "s[lane] = 0; if (lane == 0) s[5] = 1; simdgroup_barrier(mem_flags::mem_threadgroup); out[i] = s[lane];",
+            LANE == 5,
+        ),
+        (
+            "for (int k = 0; k < x[0]; k++) s[lane] = s[(lane + 28 + x[0]) % 32]; out[i] = s[lane];",
+            100 + (LANE - 3) % 32,
+        ),
     ],
     ids=["read-then-write", "write-then-read", "exchange", "write-then-write", "loop"],
 )
 def test_lanes_share_threadgroup_memory_in_lockstep(device, body, expected):
-    start = "threadgroup int all[64]; threadgroup int* s = all + (t & 32); s[lane] = 100 + lane; threadgroup_barrier(mem_flags::mem_threadgroup);"
+    start = """threadgroup int all[64]; threadgroup int* s = all + (t & 32); s[lane] = 100 + lane;
+        threadgroup_barrier(mem_flags::mem_threadgroup);"""
     out = run_body(device, start + body, poisoned(64, np.int32), count=64, x=np.int32([3]))
     np.testing.assert_array_equal(out, np.tile(expected, 2))
 

@@ -27,10 +27,13 @@ def integer_references(bits, signed):
         "madsat(x, y, z)": lambda x, y, z: clamp(x * y + z), "mulhi(x, y)": lambda x, y, z: x * y >> bits,
         "madhi(x, y, z)": lambda x, y, z: (x * y >> bits) + z,
         "hadd(x, y)": lambda x, y, z: x + y >> 1, "rhadd(x, y)": lambda x, y, z: x + y + 1 >> 1,
-        "clz(x)": lambda x, y, z: bits - (x & mask).bit_length(), "ctz(x)": lambda x, y, z: (x & -x).bit_length() - 1 if x else bits,
-        "popcount(x)": lambda x, y, z: (x & mask).bit_count(), "reverse_bits(x)": lambda x, y, z: int(f"{x & mask:0{bits}b}"[::-1], 2),
+        "clz(x)": lambda x, y, z: bits - (x & mask).bit_length(),
+        "ctz(x)": lambda x, y, z: (x & -x).bit_length() - 1 if x else bits,
+        "popcount(x)": lambda x, y, z: (x & mask).bit_count(),
+        "reverse_bits(x)": lambda x, y, z: int(f"{x & mask:0{bits}b}"[::-1], 2),
         "rotate(x, y)": lambda x, y, z: (x & mask) << y % bits | (x & mask) >> bits - y % bits,
-        "extract_bits(x, 2, 4)": lambda x, y, z: extract(x), "insert_bits(x, y, 3, 4)": lambda x, y, z: x & ~120 | y << 3 & 120,
+        "extract_bits(x, 2, 4)": lambda x, y, z: extract(x),
+        "insert_bits(x, y, 3, 4)": lambda x, y, z: x & ~120 | y << 3 & 120,
         "min(x, y)": lambda x, y, z: min(x, y), "max3(x, y, z)": max, "median3(x, y, z)": lambda *v: sorted(v)[1],
         "select(x, y, z > x)": lambda x, y, z: y if z > x else x,
     }  # fmt: skip
@@ -46,51 +49,84 @@ def test_integer_functions(device, dtype):
     body = f"{metal}2 x = v[i], y = v[200 + i], z = v[400 + i]; {stores}"
     out = run_body(device, body, poisoned((len(references), 200), dtype), count=200, v=values)
     for (name, reference), got in zip(references.items(), out, strict=True):
-        assert [int(v) % 2**info.bits for v in got] == [reference(*map(int, xyz)) % 2**info.bits for xyz in values.T], name
+        assert [int(v) % 2**info.bits for v in got] == [reference(*map(int, xyz)) % 2**info.bits for xyz in values.T], (
+            name
+        )
 
 
 def test_geometric_common_and_matrix_functions(device):
     data = rng.standard_normal((4, 4)).astype(np.float32)
     m, (a, b, c) = data.astype(np.float64).T, data[:3, :3].astype(np.float64)
     n, unit = b / np.linalg.norm(b), a / np.linalg.norm(a)
-    t = np.clip((a + 1) / 2, 0, 1)
+    t, cosine = np.clip((a + 1) / 2, 0, 1), n @ unit
     cases = {
-        "dot(a, b)": a @ b, "cross(a, b)": np.cross(a, b), "length(a)": np.linalg.norm(a), "distance_squared(a, b)": ((a - b) ** 2).sum(),
-        "fast::normalize(b)": n, "reflect(a, normalize(b))": a - 2 * (a @ n) * n, "faceforward(a, b, c)": a if c @ b < 0 else -a,
-        "refract(normalize(a), normalize(b), 0.5)": 0.5 * unit - (0.5 * (n @ unit) + np.sqrt(1 - 0.25 * (1 - (n @ unit) ** 2))) * n,
-        "mix(a, b, 0.25)": 0.75 * a + 0.25 * b, "smoothstep(-1, 1, a)": t * t * (3 - 2 * t), "clamp(a, -0.2, 0.2)": a.clip(-0.2, 0.2),
-        "fract(a)": a % 1, "float3(any(a > 0), all(a > 0), all(isfinite(a)))": [any(a > 0), all(a > 0), 1], "float3(signbit(a))": a < 0,
-        "(m * float4(a, 1)).xyz": (m @ [*a, 1])[:3], "(float4(a, 1) * m).yzw": ([*a, 1] @ m)[1:], "(m * m - 2 * m)[2].xyz": (m @ m - 2 * m)[:3, 2],
-        "determinant(m)": np.linalg.det(m), "transpose(float2x3(a, b))[1].xyy": [a[1], b[1], b[1]], "float3x3(2)[1]": [0, 2, 0],
-        "(float2x3(a, b) * float3x2(1, 2, 3, 4, 5, 6))[2]": 5 * a + 6 * b, "float3(half3x3(float3x3(a, b, c))[2])": c.astype(np.float16),
+        "dot(a, b)": a @ b, "cross(a, b)": np.cross(a, b), "length(a)": np.linalg.norm(a),
+        "distance_squared(a, b)": ((a - b) ** 2).sum(),
+        "fast::normalize(b)": n, "reflect(a, normalize(b))": a - 2 * (a @ n) * n,
+        "faceforward(a, b, c)": a if c @ b < 0 else -a,
+        "refract(normalize(a), normalize(b), 0.5)": unit / 2 - (cosine / 2 + np.sqrt(3 + cosine**2) / 2) * n,
+        "mix(a, b, 0.25)": 0.75 * a + 0.25 * b, "smoothstep(-1, 1, a)": t * t * (3 - 2 * t),
+        "clamp(a, -0.2, 0.2)": a.clip(-0.2, 0.2),
+        "fract(a)": a % 1, "float3(any(a > 0), all(a > 0), all(isfinite(a)))": [any(a > 0), all(a > 0), 1],
+        "float3(signbit(a))": a < 0,
+        "(m * float4(a, 1)).xyz": (m @ [*a, 1])[:3], "(float4(a, 1) * m).yzw": ([*a, 1] @ m)[1:],
+        "(m * m - 2 * m)[2].xyz": (m @ m - 2 * m)[:3, 2],
+        "determinant(m)": np.linalg.det(m), "transpose(float2x3(a, b))[1].xyy": [a[1], b[1], b[1]],
+        "float3x3(2)[1]": [0, 2, 0],
+        "(float2x3(a, b) * float3x2(1, 2, 3, 4, 5, 6))[2]": 5 * a + 6 * b,
+        "float3(half3x3(float3x3(a, b, c))[2])": c.astype(np.float16),
         "float3(ilogb(float3(8, 0.3, 1e-40)))": [3, -2, -133], "(nextafter(1.0f, 2.0f) - 1) / FLT_EPSILON": 1,
         "float3(mul24(-3, 4), mad24(3u, 4u, 5u), isnormal(1e-6h))": [-12, 17, 0],
     }  # fmt: skip
     stores = "".join(f"((device packed_float3*)out)[{row}] = float3({text});" for row, text in enumerate(cases))
     body = f"float4x4 m = *(device const float4x4*)v; float3 a = m[0].xyz, b = m[1].xyz, c = m[2].xyz; {stores}"
-    for (name, expected), got in zip(cases.items(), run_body(device, body, poisoned((len(cases), 3)), v=data), strict=True):
+    for (name, expected), got in zip(
+        cases.items(), run_body(device, body, poisoned((len(cases), 3)), v=data), strict=True
+    ):
         np.testing.assert_allclose(got, np.broadcast_to(expected, 3), atol=1e-5, err_msg=name)
 
 
 def test_pack_and_unpack(device):
     body = """float4 v = *(device const float4*)x;
-        out[0] = pack_float_to_unorm4x8(v); out[1] = pack_half_to_snorm4x8(half4(v)); out[2] = pack_float_to_srgb_unorm4x8(v.wxyw);
-        out[3] = pack_float_to_unorm2x16(v.zw); out[4] = pack_float_to_snorm2x16(v.xw); out[5] = pack_float_to_unorm10a2(v.wzyz);
+        out[0] = pack_float_to_unorm4x8(v); out[1] = pack_half_to_snorm4x8(half4(v));
+        out[2] = pack_float_to_srgb_unorm4x8(v.wxyw);
+        out[3] = pack_float_to_unorm2x16(v.zw); out[4] = pack_float_to_snorm2x16(v.xw);
+        out[5] = pack_float_to_unorm10a2(v.wzyz);
         out[6] = pack_float_to_unorm565(v.wxz);
-        out[7] = all(unpack_unorm4x8_to_float(0xff003300) == float4(0, 0.2f, 0, 1)) && all(unpack_snorm2x16_to_half(0x7fff8000) == half2(-1, 1));
+        out[7] = all(unpack_unorm4x8_to_float(0xff003300) == float4(0, 0.2f, 0, 1)) &&
+        all(unpack_snorm2x16_to_half(0x7fff8000) == half2(-1, 1));
         out[8] = pack_float_to_srgb_unorm4x8(unpack_unorm4x8_srgb_to_float(0x80c00a40));"""
     out = run_body(device, body, poisoned(9, np.uint32), x=np.float32([-2, np.nan, 3, 0.5]))
-    assert out.tolist() == [0x80FF0000, 0x407F0081, 0x800000BC, 0x8000FFFF, 0x40008001, 0xC00FFE00, 0xF810, 1, 0x80C00A40]
+    assert out.tolist() == [
+        0x80FF0000,
+        0x407F0081,
+        0x800000BC,
+        0x8000FFFF,
+        0x40008001,
+        0xC00FFE00,
+        0xF810,
+        1,
+        0x80C00A40,
+    ]
 
 
 def test_limits_traits_and_arrays():
-    checks = """numeric_limits<half>::max() == 65504 && numeric_limits<half>::epsilon() == HALF_EPSILON && numeric_limits<float>::min() == FLT_MIN
-        && numeric_limits<bfloat>::max() == BFLT_MAX && numeric_limits<float>::infinity() == INFINITY && numeric_limits<short>::min() == -32768
-        && numeric_limits<ulong>::max() == ULONG_MAX && numeric_limits<float>::digits10 == 6 && numeric_limits<float4>::lowest() == -MAXFLOAT
-        && is_floating_point_v<bfloat> && is_signed_v<half> && !is_integral_v<float> && is_same_v<make_unsigned_t<short2>, ushort2>
+    checks = """numeric_limits<half>::max() == 65504 && numeric_limits<half>::epsilon() == HALF_EPSILON &&
+        numeric_limits<float>::min() == FLT_MIN
+        && numeric_limits<bfloat>::max() == BFLT_MAX && numeric_limits<float>::infinity() == INFINITY &&
+        numeric_limits<short>::min() == -32768
+        && numeric_limits<ulong>::max() == ULONG_MAX && numeric_limits<float>::digits10 == 6 &&
+        numeric_limits<float4>::lowest() == -MAXFLOAT
+        && is_floating_point_v<bfloat> && is_signed_v<half> && !is_integral_v<float> &&
+        is_same_v<make_unsigned_t<short2>, ushort2>
         && is_same_v<conditional_t<false, int, remove_cv_t<const half>>, half> && array<int, 3>{1, 2, 3}.back() == 3"""
     assert build("cpu", f'static_assert({checks}, ""); kernel void k() {{}}').names == ["k"]
-    assert build("cpu", "#include <simd/simd.h>\nkernel void k(constant matrix_float3x3& m, device simd_float2* v) {}").k.parameters[0].type.pointee.size == 48
+    assert (
+        build("cpu", "#include <simd/simd.h>\nkernel void k(constant matrix_float3x3& m, device simd_float2* v) {}")
+        .k.parameters[0]
+        .type.pointee.size
+        == 48
+    )
 
 
 @pytest.mark.parametrize(("prefix", "width"), [("simd", 32), ("quad", 4)])
@@ -99,16 +135,21 @@ def test_simd_and_quad_functions(device, prefix, width, dtype):
     x = rng.integers(1, 30, (64 // width, width)).astype(dtype)
     signs, lane, filling = np.where(x % 2, 1, -1).astype(dtype), np.arange(width), x + 50
     cases = {
-        "shuffle(x, 31 - lane & W - 1)": x[:, ::-1], "shuffle_xor(x, 2)": x[:, lane ^ 2], "broadcast(x, 3)": x[:, 3:4], "broadcast_first(x)": x[:, :1],
-        "shuffle_down(x, 3)": x[:, np.where(lane + 3 < width, lane + 3, lane)], "shuffle_up(x, 3)": x[:, np.where(lane >= 3, lane - 3, lane)],
+        "shuffle(x, 31 - lane & W - 1)": x[:, ::-1], "shuffle_xor(x, 2)": x[:, lane ^ 2],
+        "broadcast(x, 3)": x[:, 3:4], "broadcast_first(x)": x[:, :1],
+        "shuffle_down(x, 3)": x[:, np.where(lane + 3 < width, lane + 3, lane)],
+        "shuffle_up(x, 3)": x[:, np.where(lane >= 3, lane - 3, lane)],
         "shuffle_rotate_down(x, 3)": np.roll(x, -3, 1), "shuffle_rotate_up(x, 3)": np.roll(x, 3, 1),
         "shuffle_and_fill_down(x, x + 50, 3)": np.hstack([x, filling])[:, 3 : 3 + width],
         "shuffle_and_fill_up(x, x + 50, 3)": np.hstack([filling, x])[:, width - 3 : -3],
         "shuffle_and_fill_down(x, x + 50, 1, 2)": np.where(lane % 2, filling[:, lane ^ 1], x[:, lane ^ 1]),
         "sum(x)": x.sum(1, keepdims=True), "min(x)": x.min(1, keepdims=True), "max(x)": x.max(1, keepdims=True),
-        "product(s)": signs.prod(1, keepdims=True, dtype=dtype), "prefix_inclusive_sum(x)": x.cumsum(1), "prefix_exclusive_sum(x)": x.cumsum(1) - x,
-        "prefix_inclusive_product(s)": signs.cumprod(1, dtype), "prefix_exclusive_product(s)": signs.cumprod(1, dtype) * signs,
-        "is_first()": lane == 0, "any(x.x > 27)": (x > 27).any(1, keepdims=True), "ballot(x.x > 1).all()": (x > 1).all(1, keepdims=True),
+        "product(s)": signs.prod(1, keepdims=True, dtype=dtype), "prefix_inclusive_sum(x)": x.cumsum(1),
+        "prefix_exclusive_sum(x)": x.cumsum(1) - x,
+        "prefix_inclusive_product(s)": signs.cumprod(1, dtype),
+        "prefix_exclusive_product(s)": signs.cumprod(1, dtype) * signs,
+        "is_first()": lane == 0, "any(x.x > 27)": (x > 27).any(1, keepdims=True),
+        "ballot(x.x > 1).all()": (x > 1).all(1, keepdims=True),
     }  # fmt: skip
     metal = METAL_NAMES[dtype]
     stores = "".join(f"out[{64 * row} + i] = {metal}2({prefix}_{text}).y;" for row, text in enumerate(cases))
@@ -137,8 +178,10 @@ def test_atomics(device, space):
             threadgroup atomic_int shared[10]; {space} atomic_int* a = {"out" if space == "device" else "shared"};
             if (t < 10) atomic_store_explicit(a + t, t == 2 ? -1 : 0, R);
             threadgroup_barrier(mem_flags::mem_device | mem_flags::mem_threadgroup);
-            atomic_fetch_add_explicit(a, x[t], R); atomic_fetch_sub_explicit(a + 1, x[t], R); atomic_fetch_and_explicit(a + 2, x[t] | 5, R);
-            atomic_fetch_or_explicit(a + 3, x[t] & 6, R); atomic_fetch_xor_explicit(a + 4, x[t], R); atomic_fetch_min_explicit(a + 5, x[t], R);
+            atomic_fetch_add_explicit(a, x[t], R); atomic_fetch_sub_explicit(a + 1, x[t], R);
+            atomic_fetch_and_explicit(a + 2, x[t] | 5, R);
+            atomic_fetch_or_explicit(a + 3, x[t] & 6, R); atomic_fetch_xor_explicit(a + 4, x[t], R);
+            atomic_fetch_min_explicit(a + 5, x[t], R);
             atomic_fetch_max_explicit(({space} atomic_uint*)a + 6, x[t], R);
             atomic_fetch_add_explicit(a + 8, atomic_exchange_explicit(a + 7, 3, R), R);
             int seen = atomic_load_explicit(a + 9, R);
@@ -148,15 +191,28 @@ def test_atomics(device, space):
     )
     out = poisoned(10, np.int32)
     lib.k(x, out, threads=1000, group_size=1000)
-    assert out.tolist() == [x.sum(), -x.sum(), 5, 6, functools.reduce(operator.xor, x), x.min(), x[x < 0].max(), 3, 2997, 2000]
+    assert out.tolist() == [
+        x.sum(),
+        -x.sum(),
+        5,
+        6,
+        functools.reduce(operator.xor, x),
+        x.min(),
+        x[x < 0].max(),
+        3,
+        2997,
+        2000,
+    ]
 
 
 def test_wide_and_float_atomics_and_fences_across_groups(device):
     lib = build(
         device,
-        """kernel void k(device atomic_float* sum, device atomic_ulong* most, coherent(device) device uint* parts, device atomic_uint* done,
+        """kernel void k(device atomic_float* sum, device atomic_ulong* most, coherent(device) device uint* parts,
+            device atomic_uint* done,
                          uint i [[thread_position_in_grid]], uint n [[threads_per_grid]]) {
-            atomic_fetch_add_explicit(sum, 0.5f, memory_order_relaxed); atomic_max_explicit(most, ulong(i) << 33, memory_order_relaxed);
+            atomic_fetch_add_explicit(sum, 0.5f, memory_order_relaxed);
+            atomic_max_explicit(most, ulong(i) << 33, memory_order_relaxed);
             parts[i] = i; atomic_thread_fence(mem_flags::mem_device, memory_order_seq_cst, thread_scope_device);
             if (atomic_fetch_add_explicit(done, 1, memory_order_relaxed) != n - 1) return;
             atomic_thread_fence(mem_flags::mem_device, memory_order_seq_cst);

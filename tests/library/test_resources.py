@@ -7,7 +7,8 @@ import anymetal as am
 from tests.support.kernels import build, poisoned
 
 ARGUMENT_BUFFER = """
-struct Inputs { array<device const float*, 2> rows [[id(0)]]; constant float* weights [[id(2)]]; device float* out [[id(3)]]; float bias [[id(4)]]; };
+struct Inputs { array<device const float*, 2> rows [[id(0)]]; constant float* weights [[id(2)]];
+    device float* out [[id(3)]]; float bias [[id(4)]]; };
 kernel void k(constant Inputs& in, uint i [[thread_position_in_grid]]) {
     in.out[i] = in.rows[0][i] * in.weights[0] + in.rows[1][i] * in.weights[1] + in.bias;
 }"""
@@ -25,7 +26,9 @@ def test_an_argument_buffer_holds_buffers_host_arrays_and_values(device):
 def test_an_argument_buffer_built_from_addresses(device):
     x, out = device.buffer(np.float32([1, 2])), device.zeros(2)
     dtype = np.dtype([("rows", "u8", 2), ("weights", "u8"), ("out", "u8"), ("bias", "f4")], align=True)
-    build(device, ARGUMENT_BUFFER).k(device.buffer(np.array(([x.address] * 2, x.address, out.address, 10), dtype)), threads=2)
+    build(device, ARGUMENT_BUFFER).k(
+        device.buffer(np.array(([x.address] * 2, x.address, out.address, 10), dtype)), threads=2
+    )
     assert out.numpy().tolist() == [13, 16]
 
 
@@ -34,7 +37,8 @@ def test_os_log(device, capsys):
         device,
         """constant os_log logger("app", "blur");
         kernel void k(device const float* x, uint i [[thread_position_in_grid]]) {
-            if (i == 70) logger.log_error("%u: %5.2f %v2hlf %x %ld %s 100%%", i, half(x[0]), float2(1, 2), -1, -(1l << 40), "ok");
+            if (i == 70) logger.log_error("%u: %5.2f %v2hlf %x %ld %s 100%%", i, half(x[0]), float2(1, 2), -1,
+            -(1l << 40), "ok");
             if (i < 2) os_log_default.log("thread %d", i); }""",
     )
     logs = sorted(lib.k(device.buffer(np.float32([1.5])), threads=100).logs)
@@ -44,7 +48,11 @@ def test_os_log(device, capsys):
 
 
 def test_a_full_log_says_so(device):
-    logs = build(device, 'kernel void k() { os_log_default.log_debug("%d and a good deal more text", 1); }').k(threads=100_000).logs
+    logs = (
+        build(device, 'kernel void k() { os_log_default.log_debug("%d and a good deal more text", 1); }')
+        .k(threads=100_000)
+        .logs
+    )
     assert 1000 < len(logs) < 100_000 and logs[-2].text.startswith("1 and") and "dropped" in logs[-1].text
 
 
@@ -58,7 +66,8 @@ def test_graphics_functions_are_ignored_and_other_features_refused_alone(device)
         [[early_fragment_tests]] fragment half4 shade(Vertex in [[stage_in]], depth2d<float> d [[texture(0)]]) {
             for (int i = 0; i < 2; i++) if (edge(in.uv.x) > 1) discard_fragment();
             return 1; }
-        bool hits(primitive_acceleration_structure scene) { ray r; intersector<triangle_data> i; return i.intersect(r, scene).distance > 0; }
+        bool hits(primitive_acceleration_structure scene) { ray r; intersector<triangle_data> i;
+        return i.intersect(r, scene).distance > 0; }
         kernel void trace(device bool* out) { *out = hits({}); }
         kernel void sky(texturecube<float> t) {}
         kernel void plain(device int* out) { int ray = 3; *out = ray; }""",

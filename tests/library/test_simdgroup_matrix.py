@@ -13,15 +13,22 @@ rng = np.random.default_rng(0)
 def test_products_with_strides_origins_and_transposes(device, dtype, group):
     lib = build(
         device,
-        """kernel void k(device const T* a, device const T* b, device float* out, uint simd [[simdgroup_index_in_threadgroup]]) {
+        """kernel void k(device const T* a, device const T* b, device float* out,
+            uint simd [[simdgroup_index_in_threadgroup]]) {
             simdgroup_matrix<T, 8, 8> x, y, z; simdgroup_float8x8 first(2), second, third;
-            simdgroup_load(x, a, 19, ulong2(3, 8 * simd)); simdgroup_load(y, b, 8, 0, true); simdgroup_load(z, a + 1, 19);
+            simdgroup_load(x, a, 19, ulong2(3, 8 * simd)); simdgroup_load(y, b, 8, 0, true);
+            simdgroup_load(z, a + 1, 19);
             simdgroup_multiply_accumulate(first, x, y, first); simdgroup_multiply(second, z, y);
             simdgroup_multiply_accumulate(third, z, y, first);
-            out += 192 * simd; simdgroup_store(first, out); simdgroup_store(second, out + 64, 8, 0, true); simdgroup_store(third, out, 8, ulong2(0, 16)); }""",
+            out += 192 * simd; simdgroup_store(first, out); simdgroup_store(second, out + 64, 8, 0, true);
+            simdgroup_store(third, out, 8, ulong2(0, 16)); }""",
         defines={"T": METAL_NAMES[np.dtype(dtype).name]},
     )
-    a, b, out = rng.standard_normal((16, 19)).astype(dtype), rng.standard_normal((8, 8)).astype(dtype), poisoned((2, 3, 8, 8))
+    a, b, out = (
+        rng.standard_normal((16, 19)).astype(dtype),
+        rng.standard_normal((8, 8)).astype(dtype),
+        poisoned((2, 3, 8, 8)),
+    )
     lib.k(a, b, out, groups=1, group_size=group)
     a, b = a.astype(np.float64), b.astype(np.float64)
     first, second = a[:, 3:11].reshape(2, 8, 8) @ b.T + 2 * np.eye(8), a[:8, 1:9] @ b.T
@@ -33,13 +40,18 @@ def test_apples_lane_layout_and_simd_operations_beside_it(device):
         int odd = 0; if (lane % 3 == 0) odd = simd_prefix_exclusive_sum(int(lane)) + simd_broadcast_first(lane + 7);
         m = m * one; out += 6 * i;
         out[0] = m.thread_elements()[0]; out[1] = m.thread_elements()[1]; out[2] = odd;
-        out[3] = simd_shuffle_down(lane, 3) + 32 * simd_shuffle_xor(lane, 6); out[4] = ulong(simd_ballot(lane % 5 == 1)); out[5] = quad_sum(lane);"""
+        out[3] = simd_shuffle_down(lane, 3) + 32 * simd_shuffle_xor(lane, 6);
+        out[4] = ulong(simd_ballot(lane % 5 == 1)); out[5] = quad_sum(lane);"""
     out = run_body(device, body, poisoned((64, 6), np.int64), count=64, x=np.arange(64, dtype=np.float16))
     lane = np.arange(32)
     element = 8 * (4 * (lane // 16) + lane // 2 % 4) + 4 * (lane // 8 % 2) + 2 * (lane % 2)
     thirds = lane * (lane % 3 == 0)
     columns = [element, element + 1, (np.cumsum(thirds) - thirds + 7) * (lane % 3 == 0)]
-    columns += [np.where(lane < 29, lane + 3, lane) + 32 * (lane ^ 6), 0 * lane + sum(1 << lane[1::5]), lane // 4 * 16 + 6]
+    columns += [
+        np.where(lane < 29, lane + 3, lane) + 32 * (lane ^ 6),
+        0 * lane + sum(1 << lane[1::5]),
+        lane // 4 * 16 + 6,
+    ]
     np.testing.assert_array_equal(out, np.tile(np.column_stack(columns), (2, 1)))
 
 

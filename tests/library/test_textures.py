@@ -17,7 +17,9 @@ def decoded(name, stored):
     """RGBA, as a kernel reads it."""
     values = stored.reshape(*stored.shape[:2], -1).astype(np.float64)
     if name.startswith("rgb10a2"):
-        values = (stored[..., None] >> np.uint32([0, 10, 20, 30]) & 1023) / ([1023, 1023, 1023, 3] if "norm" in name else 1)
+        values = (stored[..., None] >> np.uint32([0, 10, 20, 30]) & 1023) / (
+            [1023, 1023, 1023, 3] if "norm" in name else 1
+        )
     elif "norm" in name:
         values = np.maximum(values / np.iinfo(stored.dtype).max, -1)
     if "srgb" in name:
@@ -33,21 +35,28 @@ def copiers(device):
     source = """struct Pair { texture2d<T, access::read> in; texture2d<T, access::write> out; };
         void copy(Pair p, device vec<T, 4>* seen, uint2 at) { p.out.write(seen[at.y * 17 + at.x] = p.in.read(at), at); }
         kernel void direct(Pair p, device vec<T, 4>* seen, uint2 at [[thread_position_in_grid]]) { copy(p, seen, at); }
-        kernel void indirect(constant Pair& p, device vec<T, 4>* seen, uint2 at [[thread_position_in_grid]]) { copy(p, seen, at); }"""
+        kernel void indirect(constant Pair& p, device vec<T, 4>* seen,
+        uint2 at [[thread_position_in_grid]]) { copy(p, seen, at); }"""
     return {name: build(device, source, defines={"T": name}) for name in ("float", "int", "uint")}
 
 
 COMPILED_IN = ["rgba8unorm", "bgra8unorm_srgb", "r16float", "rg8snorm", "rgba32float", "rgba16sint", "r32uint"]
 
 
-@pytest.mark.parametrize(("name", "route"), [*((n, "indirect") for n in FORMATS), *((n, "direct") for n in COMPILED_IN)])
+@pytest.mark.parametrize(
+    ("name", "route"), [*((n, "indirect") for n in FORMATS), *((n, "direct") for n in COMPILED_IN)]
+)
 def test_every_format_reads_and_writes(device, copiers, name, route):
     dtype, shape, sample = FORMATS[name].dtype, (15, 16, *FORMATS[name].pixel_shape), FORMATS[name].sample_types[0]
     if dtype.kind == "f":
         stored = rng.standard_normal(shape).astype(dtype)
     else:
         stored = rng.integers(np.iinfo(dtype).min + ("snorm" in name), np.iinfo(dtype).max, shape, dtype, endpoint=True)
-    source, target, seen = device.texture(stored, name), device.empty_texture((15, 16), name), poisoned((16, 17, 4), f"{sample}32")
+    source, target, seen = (
+        device.texture(stored, name),
+        device.empty_texture((15, 16), name),
+        poisoned((16, 17, 4), f"{sample}32"),
+    )
     textures = [source, target] if route == "direct" else [{"in": source, "out": target}]
     copiers[sample][route](*textures, seen, threads=(17, 16))  # one row and one column too many
     np.testing.assert_allclose(seen[:15, :16], decoded(name, stored), rtol=2e-6)
@@ -58,8 +67,10 @@ def test_every_format_reads_and_writes(device, copiers, name, route):
 def test_writes_round_and_saturate(device):
     lib = build(
         device,
-        """kernel void k(texture1d<half, access::write> a, texture1d<int, access::write> b, texture1d<uint, access::write> c) {
-            a.write(half4(-1, 2, NAN, 0.5), 0); b.write(int4(-999, 999, -5, 5), 0); c.write(uint4(999, 1, 255, 256), 0); }""",
+        """kernel void k(texture1d<half, access::write> a, texture1d<int, access::write> b, texture1d<uint,
+            access::write> c) {
+            a.write(half4(-1, 2, NAN, 0.5), 0); b.write(int4(-999, 999, -5, 5), 0);
+            c.write(uint4(999, 1, 255, 256), 0); }""",
     )
     textures = [device.empty_texture(1, name, kind="1d") for name in ("rgba8unorm", "rgba8sint", "rgba8uint")]
     lib.k(*textures, threads=1)
@@ -75,7 +86,11 @@ def reference_sample(pixels, point, linear, mode):
             if mode in ("clamp_to_zero", "clamp_to_border") and not 0 <= at < size:
                 return float(mode == "clamp_to_border")
             folded = at % (2 * size)
-            place.append({"repeat": at % size, "mirrored_repeat": min(folded, 2 * size - 1 - folded)}.get(mode, min(max(at, 0), size - 1)))
+            place.append(
+                {"repeat": at % size, "mirrored_repeat": min(folded, 2 * size - 1 - folded)}.get(
+                    mode, min(max(at, 0), size - 1)
+                )
+            )
         return float(pixels[tuple(place[::-1])])
 
     at = point[: pixels.ndim].astype(np.float64) * pixels.shape[::-1] - 0.5 * linear
@@ -88,8 +103,9 @@ def reference_sample(pixels, point, linear, mode):
 def samplers(device):
     return build(
         device,
-        """#define SAMPLE(name, Texture, ...) kernel void name(Texture<float> t, sampler s, device const float4* p, device float* out, \\
-                                                            uint i [[thread_position_in_grid]]) { out[i] = t.sample(s, __VA_ARGS__).r; }
+        r"""#define SAMPLE(name, Texture, ...) \
+            kernel void name(Texture<float> t, sampler s, device const float4* p, device float* out, \
+                             uint i [[thread_position_in_grid]]) { out[i] = t.sample(s, __VA_ARGS__).r; }
         SAMPLE(k1d, texture1d, p[i].x) SAMPLE(k2d, texture2d, p[i].xy, level(p[i].w)) SAMPLE(k3d, texture3d, p[i].xyz)
         SAMPLE(k2d_array, texture2d_array, p[i].xy, 2) SAMPLE(k1d_array, texture1d_array, p[i].x, 2)""",
     )
@@ -97,9 +113,15 @@ def samplers(device):
 
 @pytest.mark.parametrize("mode", ["clamp_to_edge", "repeat", "mirrored_repeat", "clamp_to_zero", "clamp_to_border"])
 @pytest.mark.parametrize("linear", [False, True])
-@pytest.mark.parametrize(("kind", "shape"), [("1d", (7,)), ("2d", (5, 7)), ("3d", (3, 5, 7)), ("2d_array", (3, 5, 7)), ("1d_array", (3, 7))])
+@pytest.mark.parametrize(
+    ("kind", "shape"), [("1d", (7,)), ("2d", (5, 7)), ("3d", (3, 5, 7)), ("2d_array", (3, 5, 7)), ("1d_array", (3, 7))]
+)
 def test_sampling(device, samplers, kind, shape, linear, mode):
-    pixels, points, out = rng.random(shape, np.float32), rng.uniform(-1.5, 2.5, (200, 4)).astype(np.float32), poisoned(200)
+    pixels, points, out = (
+        rng.random(shape, np.float32),
+        rng.uniform(-1.5, 2.5, (200, 4)).astype(np.float32),
+        poisoned(200),
+    )
     sampler = am.Sampler(filter="linear" if linear else "nearest", address=mode, border_color="opaque_white")
     samplers[f"k{kind}"](device.texture(pixels, kind=kind), sampler, points, out, threads=200)
     layer = pixels[2] if "array" in kind else pixels
@@ -130,10 +152,12 @@ def test_constexpr_samplers_gather_offsets_and_queries(device):
     lib = build(
         device,
         """constexpr sampler outer(coord::pixel, filter::linear, s_address::clamp_to_zero);
-        kernel void k(texture2d<half> t, array<texture2d<float>, 2> many, texture2d<float, access::read_write> rw, device half4* out) {
+        kernel void k(texture2d<half> t, array<texture2d<float>, 2> many, texture2d<float, access::read_write> rw,
+        device half4* out) {
             constexpr sampler plain, mips(mip_filter::nearest);
             out[0] = t.gather(outer, float2(1, 1), int2(0), component::y);
-            out[1] = half4(t.sample(outer, float2(0, 0.5)).x, t.sample(plain, float2(0), int2(2, 1)).x, t.read(ushort2(1, 0), 1).x,
+            out[1] = half4(t.sample(outer, float2(0, 0.5)).x, t.sample(plain, float2(0), int2(2, 1)).x,
+            t.read(ushort2(1, 0), 1).x,
                            t.sample(mips, float2(0), gradient2d(float2(0.5, 0), float2(0))).x);
             out[2] = half4(t.get_width(), t.get_height(1), t.get_num_mip_levels(), many[1].read(uint2(1)).x);
             rw.write(7, uint2(0), 1); rw.fence(); out[3] = half4(rw.read(uint2(0), 1)); }""",
@@ -147,7 +171,11 @@ def test_constexpr_samplers_gather_offsets_and_queries(device):
 
 def test_a_buffer_texture_shares_its_buffer_and_takes_atomics(device):
     counts = device.zeros(4, np.uint32)
-    lib = build(device, "kernel void k(texture_buffer<uint, access::read_write> t, uint i [[thread_position_in_grid]]) { t.atomic_fetch_add(i % 5, i); }")
+    lib = build(
+        device,
+        "kernel void k(texture_buffer<uint, access::read_write> t, uint i [[thread_position_in_grid]])"
+        "{ t.atomic_fetch_add(i % 5, i); }",
+    )
     lib.k(device.texture(counts, kind="buffer"), threads=1000)
     assert counts.numpy().tolist() == [sum(range(first, 1000, 5)) for first in range(4)]
 
@@ -172,7 +200,10 @@ def test_what_does_not_fit_is_refused(device, samplers):
         samplers.k2d(texture, sampler or am.Sampler(), np.zeros(4, np.float32), poisoned(1), threads=1)
 
     for attempt, message in [
-        (lambda: launch(device.empty_texture((2, 2), "r8uint")), "'t' is texture2d<float, access::sample>, but got a r8uint texture"),
+        (
+            lambda: launch(device.empty_texture((2, 2), "r8uint")),
+            "'t' is texture2d<float, access::sample>, but got a r8uint texture",
+        ),
         (lambda: launch(device.empty_texture(2, kind="1d")), "got a 1d texture"),
         (lambda: launch(np.zeros((2, 2))), "pass device.texture"),
         (lambda: launch(device.empty_texture((2, 2)), "linear"), "pass an anymetal.Sampler"),

@@ -14,14 +14,17 @@ from tests.support.kernels import build, poisoned
 SOURCE = """
 struct Inner { half h; packed_float3 p; };
 enum class Mode : ushort { a, b };
-struct Args { char c; float3 v; int list[2]; Inner inner; bool flag; ulong big; Mode mode; float2x2 m; int low : 3; uint high : 7; bfloat b; };
+struct Args { char c; float3 v; int list[2]; Inner inner; bool flag; ulong big; Mode mode; float2x2 m; int low : 3;
+    uint high : 7; bfloat b; };
 struct Point { float2 at; uint id; };
 kernel void unpack(constant Args& args, device float* out) {
-    float values[] = {float(args.c), args.v.z, float(args.list[1]), args.inner.h, args.inner.p.z, float(args.flag), float(args.big >> 40),
+    float values[] = {float(args.c), args.v.z, float(args.list[1]), args.inner.h, args.inner.p.z, float(args.flag),
+    float(args.big >> 40),
                       float(args.mode), args.m[1][0], float(args.low), float(args.high), args.b};
     for (int i = 0; i < 12; i++) out[i] = values[i];
 }
-kernel void scale(device const float* x, device float* y, constant float& a, constant uint& n, uint i [[thread_position_in_grid]]) {
+kernel void scale(device const float* x, device float* y, constant float& a, constant uint& n,
+    uint i [[thread_position_in_grid]]) {
     if (i < n) y[i] = a * x[i];
 }
 kernel void ids(device Point* points, uint i [[thread_position_in_grid]]) { points[i].id = i + points[i].at.y; }
@@ -37,7 +40,8 @@ kernel void shared(device int* out, threadgroup char* a, threadgroup int4* b, ui
     a[t] = t; b[t] = 100; own[t % 3] = 1000; threadgroup_barrier(mem_flags::mem_threadgroup);
     out[t] = a[2 - t] + b[2 - t].w + own[2 - t];
 }
-[[max_total_threads_per_threadgroup(64)]] kernel void small(device uint* out, uint size [[threads_per_threadgroup]]) { *out = size; }
+[[max_total_threads_per_threadgroup(64)]] kernel void small(device uint* out,
+    uint size [[threads_per_threadgroup]]) { *out = size; }
 kernel void narrow(device int* out, ushort i [[thread_position_in_grid]]) { *out = 1; }
 """
 ARGS = {
@@ -84,7 +88,10 @@ def read_only(array):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"x": np.zeros(4)}, r"kernel 'scale': 'x' is device const float\*, but got an array of float64\[4\]; it takes float32"),
+        (
+            {"x": np.zeros(4)},
+            r"kernel 'scale': 'x' is device const float\*, but got an array of float64\[4\]; it takes float32",
+        ),
         ({"x": np.zeros(4, ">f4")}, "cannot read"),
         ({"x": np.zeros(8, np.float32)[::2]}, "not contiguous"),
         ({"x": np.zeros(20, np.uint8)[1:17].view(np.float32)}, "not aligned to 4 bytes"),
@@ -137,7 +144,10 @@ def test_what_a_struct_pointer_takes(lib):
         assert points["id"].tolist() == [10, 11, 12]
     for wrong, message in [
         (np.zeros(3, [("at", "f4", 2), ("id", "u4")]), "item size is 12 bytes where Point has 16"),
-        (np.zeros(3, [("at", "f4", 2), ("id", "f4"), ("pad", "u4")]), "field 'id' is float32 where the struct has uint"),
+        (
+            np.zeros(3, [("at", "f4", 2), ("id", "f4"), ("pad", "u4")]),
+            "field 'id' is float32 where the struct has uint",
+        ),
         (np.zeros(6, np.float64), "it takes float32 or uint32, bytes or a structured dtype"),
         (np.zeros(9, np.float32), "no whole number of Point"),
     ]:
@@ -227,7 +237,8 @@ def test_an_option_lifts_the_threadgroup_memory_limit(device, floats):
 
 def test_an_option_lifts_the_thread_limit_on_the_cpu(cpu):
     source = """kernel void k(device uint* out, uint t [[thread_index_in_threadgroup]]) {
-        threadgroup uint s[3000]; uint own = out[t]; s[t] = t; threadgroup_barrier(mem_flags::mem_threadgroup); out[t] = s[2999 - t] + own; }"""
+        threadgroup uint s[3000]; uint own = out[t]; s[t] = t; threadgroup_barrier(mem_flags::mem_threadgroup);
+        out[t] = s[2999 - t] + own; }"""
     out = np.arange(3000, dtype=np.uint32)
     build(cpu, source).k.options(max_threads_per_group=4096)(out, threads=3000, group_size=3000)
     assert (out == 2999).all()

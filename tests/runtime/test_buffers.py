@@ -29,7 +29,9 @@ def test_a_buffer_is_a_copy_of_any_array(device):
 def test_views_share_memory_and_keep_it_alive(device):
     whole = device.buffer(np.arange(24, dtype=np.int32).reshape(2, 3, 4))
     row, flat = whole[1, 1], whole.reshape(-1)
-    build(device, "kernel void k(device int* x, uint i [[thread_position_in_grid]]) { x[i] = -1; }").k(row[1:], threads=2)
+    build(device, "kernel void k(device int* x, uint i [[thread_position_in_grid]]) { x[i] = -1; }").k(
+        row[1:], threads=2
+    )
     del whole
     device.zeros(24, np.int32)
     assert flat[16:20].numpy().tolist() == [16, -1, -1, 19]
@@ -48,7 +50,8 @@ def test_copies_between_overlapping_views(device, to, start, count):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "value"), [("u1", 7), ("f2", 1.5), ("f4", np.nan), ("i8", -(2**40)), ([("a", "u1"), ("b", "u2")], (1, 515))]
+    ("dtype", "value"),
+    [("u1", 7), ("f2", 1.5), ("f4", np.nan), ("i8", -(2**40)), ([("a", "u1"), ("b", "u2")], (1, 515))],
 )
 @pytest.mark.parametrize("count", [1, 1_000_003])
 def test_fill_stays_inside_its_view(device, dtype, value, count):
@@ -61,7 +64,9 @@ def test_fill_stays_inside_its_view(device, dtype, value, count):
 def test_shared_storage_is_visible_to_the_host(device):
     buffer = device.zeros(4, np.int32, storage="shared")
     buffer.contents()[:] = [1, 2, 3, 4]
-    build(device, "kernel void k(device int* x, uint i [[thread_position_in_grid]]) { x[i] *= 2; }").k(buffer, threads=4)
+    build(device, "kernel void k(device int* x, uint i [[thread_position_in_grid]]) { x[i] *= 2; }").k(
+        buffer, threads=4
+    )
     assert buffer.contents().tolist() == [2, 4, 6, 8]
     with pytest.raises(am.LaunchError, match="storage='shared'"):
         device.empty(4).contents()

@@ -9,7 +9,8 @@ from tests.support.kernels import build
 
 SOURCE = """
 kernel void twice(device float* x, uint i [[thread_position_in_grid]]) { x[i] *= 2; }
-kernel void late(device float* x, constant uint& rounds) { float v = x[1]; for (uint i = 0; i < rounds; i++) v = v * v; x[0] += 1 + v; }
+kernel void late(device float* x, constant uint& rounds) { float v = x[1]; for (uint i = 0; i < rounds;
+    i++) v = v * v; x[0] += 1 + v; }
 """
 
 

@@ -133,7 +133,8 @@ except am.DeviceError as error:
 def test_a_crash_loses_the_gpu(cuda):
     finished = run_python(
         f"""lib, x = build(dev, {SOURCE!r}), dev.zeros(1, np.int32)
-for attempt in (lambda: lib.wild(x, 1 << 44, threads=1).wait(), lambda: lib.fine(x, threads=1), x.numpy, lambda: dev.zeros(1 << 20)):
+for attempt in (lambda: lib.wild(x, 1 << 44, threads=1).wait(), lambda: lib.fine(x, threads=1), x.numpy,
+    lambda: dev.zeros(1 << 20)):
     try:
         attempt()
     except am.Error as error:

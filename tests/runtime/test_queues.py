@@ -15,7 +15,8 @@ from tests.support.kernels import build, run_python
 SOURCE = """
 kernel void step(device uint* x, constant uint& add, uint i [[thread_position_in_grid]]) { x[i] = 3 * x[i] + add; }
 kernel void count(device uint* x) { ++*x; }
-kernel void slow(device uint* x, constant uint& rounds) { uint v = *x; for (uint i = 0; i < rounds; i++) v = v * v + 1; x[1] = v; *x = 1; }
+kernel void slow(device uint* x, constant uint& rounds) { uint v = *x; for (uint i = 0; i < rounds;
+    i++) v = v * v + 1; x[1] = v; *x = 1; }
 """
 
 
@@ -79,7 +80,12 @@ def test_a_batch_runs_only_when_replayed(lib, device):
 def test_what_a_batch_refuses(lib, device):
     x = device.zeros(1, np.uint32)
     with device.record() as batch:
-        for attempt in (lambda: lib.count(np.zeros(1, np.uint32), threads=1), x.numpy, batch.replay, device.record().__enter__):
+        for attempt in (
+            lambda: lib.count(np.zeros(1, np.uint32), threads=1),
+            x.numpy,
+            batch.replay,
+            device.record().__enter__,
+        ):
             with pytest.raises(am.LaunchError):
                 attempt()
         with pytest.raises(am.LaunchError, match="recorded, not run"):

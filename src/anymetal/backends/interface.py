@@ -104,6 +104,9 @@ class Backend(ABC):
     capabilities: Capabilities
     lost: str | None = None  # why the device can no longer be used
 
+    def mark_lost(self, cause: str) -> None:
+        self.lost = f"{self.capabilities.name} is lost, since {cause}; only a new process can use it"
+
     @abstractmethod
     def allocate(self, size: int, shared: bool) -> int:
         """Memory aligned to at least 256 bytes. The host can use the address of shared memory too."""

@@ -14,11 +14,14 @@ if TYPE_CHECKING:
 
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print results.")]
 Defines = Annotated[list[str] | None, typer.Option("-D", "--define", metavar="NAME[=VALUE]", help="Define a macro.")]
-Includes = Annotated[list[Path] | None, typer.Option("-I", "--include-dir", metavar="DIR", help="Search it for headers.")]
+Includes = Annotated[
+    list[Path] | None, typer.Option("-I", "--include-dir", metavar="DIR", help="Search it for headers.")
+]
 Math = Annotated[str | None, typer.Option("--math", metavar="MODE", help="fast (the default), relaxed or safe.")]
 Std = Annotated[str | None, typer.Option("--std", metavar="VERSION", help="The language version; metal3.2 by default.")]
 Constants = Annotated[
-    list[str] | None, typer.Option("--constant", metavar="NAME=VALUE", help="Set a function constant, by name or index.")
+    list[str] | None,
+    typer.Option("--constant", metavar="NAME=VALUE", help="Set a function constant, by name or index."),
 ]
 
 
@@ -33,12 +36,16 @@ def note(message: str) -> None:
 
 
 def compile_options(
-    defines: list[str] | None, includes: list[Path] | None, math: str | None, std: str | None, base: "Options | None" = None
+    defines: list[str] | None,
+    includes: list[Path] | None,
+    math: str | None,
+    std: str | None,
+    base: "Options | None" = None,
 ) -> "Options":
     """What is given adds to `base`, or overrides it."""
     from anymetal.compiler.options import DEFAULT_STANDARD, Options
 
-    macros = dict(define.split("=", 1) if "=" in define else (define, "1") for define in defines or ())
+    macros = pairs([define if "=" in define else f"{define}=1" for define in defines or ()], "-D")
     given = Options.checked(macros, includes, math or "fast", std or DEFAULT_STANDARD)
     if base is None:
         return given

@@ -20,7 +20,12 @@ def devices(style: FormatOption = Format.human) -> None:
     rows = [{column: getattr(device._backend.capabilities, column) for column in _COLUMNS} for device in found]
     if style == Format.human:
         lines = [
-            [row["name"], row["description"], f"{row['memory_bytes'] / 2**30:.0f} GiB", f"{row['compute_units']} compute units"]
+            [
+                row["name"],
+                row["description"],
+                f"{row['memory_bytes'] / 2**30:.0f} GiB",
+                f"{row['compute_units']} compute units",
+            ]
             for row in rows
         ]
         print(formats.table(lines), end="", flush=True)

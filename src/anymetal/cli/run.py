@@ -25,7 +25,9 @@ def run(
     threadgroup_memory: Annotated[
         list[str] | None, typer.Option(metavar="SLOT=BYTES", help="The length of a threadgroup parameter.")
     ] = None,
-    save: Annotated[list[str] | None, typer.Option(metavar="NAME=FILE", help="Save an array as .npy, or a texture as an image.")] = None,
+    save: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=FILE", help="Save an array as .npy, or a texture as an image.")
+    ] = None,
     show: Annotated[int, typer.Option(min=0, metavar="N", help="The values to print of each array; 0 for all.")] = 10,
     device: Annotated[str | None, typer.Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")] = None,
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop the kernel after this long.")] = None,

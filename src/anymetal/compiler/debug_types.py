@@ -67,7 +67,9 @@ class TypeReader:
             for bound in reversed(self.members(node)):
                 length = max(bound.number("count"), 0)
                 stem, bracket, rest = result.name.partition("[")
-                result = Array(f"{stem}[{length}]{bracket}{rest}", result.size * length, result.alignment, result, length)
+                result = Array(
+                    f"{stem}[{length}]{bracket}{rest}", result.size * length, result.alignment, result, length
+                )
             return result
         return self._record(node) if node.kind == "DICompositeType" else VOID
 

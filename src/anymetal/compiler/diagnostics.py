@@ -27,7 +27,10 @@ _METAL_SPELLINGS = [
     (r"vector<(\w+), char\[(\d+)\], false>", r"\1\2"),
     (r"vec<(\w+), (\d+)>", r"\1\2"),
     (r"vector<(\w+), char\[(\d+)\], true>", r"packed_\1\2"),
-    (r"invalid reference to function '__[gs]et_(\w+)': .*", r"this vector has no such components, or '.\1' repeats one"),
+    (
+        r"invalid reference to function '__[gs]et_(\w+)': .*",
+        r"this vector has no such components, or '.\1' repeats one",
+    ),
     (r"overload resolution selected deleted operator", "an integer vector and a float do not mix in"),
 ]
 

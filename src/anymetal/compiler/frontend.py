@@ -22,7 +22,57 @@ _INCLUDE = Path(__file__).with_name("include")
 _MAX_ROUNDS = 24
 _LINE_MARKER = re.compile(rb'^(# \d+ ")([^/<"].*)"', re.MULTILINE)
 _DIAGNOSTIC_FLAGS = ["-fno-caret-diagnostics", "-fno-color-diagnostics", "-ferror-limit=2000"]
-_COMPILE_FLAGS = ["-x", "c++", "-std=c++23", "--target=nvptx64-nvidia-cuda", "-march=sm_80", "-nogpulib", "-nostdinc", "-undef", "-fdeclspec", "-fno-char8_t", "-fno-exceptions", "-fno-rtti", "-fno-strict-aliasing", "-fno-threadsafe-statics", "-fno-discard-value-names", "-fwrapv", "-fwrapv-pointer", "-fno-strict-return", "-fno-finite-loops", "-fno-strict-float-cast-overflow", "-ftrivial-auto-var-init=zero", "-ftrivial-auto-var-init-max-size=512", "-Xclang", "-no-enable-noundef-analysis", "-Xclang", "-disable-lifetime-markers", "-Xclang", "-ffloat16-excess-precision=none", "-Xclang", "-fbfloat16-excess-precision=none", "-S", "-emit-llvm", "-O2", "-Xclang", "-disable-llvm-passes", "-g", "-Xclang", "-debug-info-kind=standalone", "-fdebug-compilation-dir=/", "-Wno-everything", "-Wshift-count-overflow", "-Wshift-count-negative", "-Werror=vla-cxx-extension", "-Werror=c++11-narrowing", "-fdiagnostics-print-source-range-info", "-Xclang", "-fno-diagnostics-use-presumed-location", "-ftemplate-backtrace-limit=0", "-fno-elide-type"]
+_COMPILE_FLAGS = [
+    "-x",
+    "c++",
+    "-std=c++23",
+    "--target=nvptx64-nvidia-cuda",
+    "-march=sm_80",
+    "-nogpulib",
+    "-nostdinc",
+    "-undef",
+    "-fdeclspec",
+    "-fno-char8_t",
+    "-fno-exceptions",
+    "-fno-rtti",
+    "-fno-strict-aliasing",
+    "-fno-threadsafe-statics",
+    "-fno-discard-value-names",
+    "-fwrapv",
+    "-fwrapv-pointer",
+    "-fno-strict-return",
+    "-fno-finite-loops",
+    "-fno-strict-float-cast-overflow",
+    "-ftrivial-auto-var-init=zero",
+    "-ftrivial-auto-var-init-max-size=512",
+    "-Xclang",
+    "-no-enable-noundef-analysis",
+    "-Xclang",
+    "-disable-lifetime-markers",
+    "-Xclang",
+    "-ffloat16-excess-precision=none",
+    "-Xclang",
+    "-fbfloat16-excess-precision=none",
+    "-S",
+    "-emit-llvm",
+    "-O2",
+    "-Xclang",
+    "-disable-llvm-passes",
+    "-g",
+    "-Xclang",
+    "-debug-info-kind=standalone",
+    "-fdebug-compilation-dir=/",
+    "-Wno-everything",
+    "-Wshift-count-overflow",
+    "-Wshift-count-negative",
+    "-Werror=vla-cxx-extension",
+    "-Werror=c++11-narrowing",
+    "-fdiagnostics-print-source-range-info",
+    "-Xclang",
+    "-fno-diagnostics-use-presumed-location",
+    "-ftemplate-backtrace-limit=0",
+    "-fno-elide-type",
+]
 
 
 def preprocess(text: str, file: str, options: Options) -> str:
@@ -94,7 +144,9 @@ def _failure(found: list[diagnostics.Diagnostic], texts: dict[str, str], output:
 
 
 def _escaped(name: str) -> str:
-    return "".join(chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:03o}" for byte in os.fsencode(name))
+    return "".join(
+        chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:03o}" for byte in os.fsencode(name)
+    )
 
 
 def _beside(folder: str, name: str) -> str:

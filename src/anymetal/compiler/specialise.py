@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 from anymetal.compiler import optimizer
 from anymetal.compiler.builtins import Id
-from anymetal.compiler.ir import layout
+from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.module import Module
 from anymetal.compiler.passes import copies, harden, lockstep, ranks, target, variables
 from anymetal.compiler.passes import entry as entry_pass
 from anymetal.core.errors import UnsetConstants, compile_error
 from anymetal.core.reflection import EntryPoint, Reflection
-from anymetal.core.types import round_up
 
 _INLINE = ["sroa", "always_inliner", "sroa", "always_inliner", "global_dead_code_eliminate"]
+_TIDY = ["sroa", "sccp", "simplify_cfg", "aggressive_dce", "simplify_cfg", "lcssa"]
 _FUNCTION_ATTRIBUTES = "convergent nounwind null_pointer_is_valid"
 
 
@@ -58,22 +58,29 @@ def specialise(
     kernel = module.functions[entry_pass.KERNEL]
     harden.zero_undefined_values(kernel)
     variables.make_private(module, kernel)
+    has_threadgroup_memory = entry_pass.THREADGROUP_BUFFER in kernel.references() or variables.threadgroup_variables(
+        module
+    )
+    if has_threadgroup_memory:
+        # Before LLVM moves loads and stores, which it does as if each thread were alone.
+        module = optimizer.optimize(module, _TIDY)
+        if uses_matrices or _knows_simd_groups(module.functions[entry_pass.KERNEL]):
+            ranks.declare_points(module)
+            lockstep.keep_lanes_in_step(module.functions[entry_pass.KERNEL])
     module = optimizer.optimize(module, ["default", "lcssa"])
     _reject_leftovers(module, reflection, entry)
 
     kernel = module.functions[entry_pass.KERNEL]
-    static_bytes = 0
-    for variable in variables.threadgroup_variables(module):
-        static_bytes = round_up(static_bytes, variable.alignment) + layout.size_and_alignment(module, variable.type)[0]
     resources, threadgroup_parameters = entry_pass.used_inputs(kernel)
-    ids = {int(call.arguments()[0].value) for call, _ in kernel.skim(f"{entry_pass.ID}(")}
-    knows_simd_groups = uses_matrices or ranks.CONVERGE in kernel.references() or not ids.isdisjoint([Id.SIMD_INDEX, Id.LANE])
-    if knows_simd_groups:
-        ranks.declare_points(module)
-        lockstep.keep_lanes_in_step(kernel)
-    numbers_threads = knows_simd_groups or Id.INDEX in ids
-    static_bytes = round_up(static_bytes, 16)
-    return module, Facts(resources, threadgroup_parameters, static_bytes, is_cooperative, numbers_threads, uses_matrices)
+    numbers_threads = uses_matrices or _knows_simd_groups(kernel) or Id.INDEX in entry_pass.used_ids(kernel)
+    static_bytes = variables.threadgroup_offsets(module)[1]
+    return module, Facts(
+        resources, threadgroup_parameters, static_bytes, is_cooperative, numbers_threads, uses_matrices
+    )
+
+
+def _knows_simd_groups(kernel: Function) -> bool:
+    return ranks.CONVERGE in kernel.references() or not entry_pass.used_ids(kernel).isdisjoint([Id.SIMD_INDEX, Id.LANE])
 
 
 def _reject_leftovers(module: Module, reflection: Reflection, entry: EntryPoint) -> None:
@@ -89,4 +96,6 @@ def _reject_leftovers(module: Module, reflection: Reflection, entry: EntryPoint)
         shared = (module.globals[name].space == 3 for name in function.references() if name in module.globals)
         if function.name != entry_pass.KERNEL and (any(per_thread) or any(shared)):
             problem = "calls a function with barriers, SIMD operations or threadgroup variables through a pointer"
-            raise compile_error(f"kernel '{entry.name}' {problem}, which anymetal does not support", entry.file, entry.line)
+            raise compile_error(
+                f"kernel '{entry.name}' {problem}, which anymetal does not support", entry.file, entry.line
+            )

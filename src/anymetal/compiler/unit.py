@@ -15,7 +15,9 @@ from anymetal.compiler.validate import validate
 from anymetal.core.reflection import EntryPoint, Parameter, Reflection
 from anymetal.core.types import Pointer, scalar
 
-_LOG_BUFFER = Parameter("the shader log", "buffer", Pointer("device uint*", 8, 8, "device", scalar("uint"), False, False))
+_LOG_BUFFER = Parameter(
+    "the shader log", "buffer", Pointer("device uint*", 8, 8, "device", scalar("uint"), False, False)
+)
 
 
 class Unit:

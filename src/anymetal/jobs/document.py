@@ -11,7 +11,14 @@ from anymetal.core.files import read_text
 
 MAX_BYTES = 64 << 20
 _T = TypeVar("_T")
-_KIND_NAMES = {str: "text", int: "a whole number", float: "a number", bool: "true or false", list: "a list", dict: "an object"}
+_KIND_NAMES = {
+    str: "text",
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    list: "a list",
+    dict: "an object",
+}
 
 
 def parse_json(text: str, origin: str) -> Any:
@@ -75,7 +82,9 @@ class Section:
         return Section(self.file, self._child(key), self.content.get(key, {}))
 
     def sections(self, key: str) -> list["Section"]:
-        return [Section(self.file, f"{self._child(key)}[{at}]", item) for at, item in enumerate(self.get(key, list, []))]
+        return [
+            Section(self.file, f"{self._child(key)}[{at}]", item) for at, item in enumerate(self.get(key, list, []))
+        ]
 
     def locate(self, name: str) -> Path:
         """A path is relative to the file. gpumkat's are relative to the current folder, so that comes second."""

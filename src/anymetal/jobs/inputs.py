@@ -20,7 +20,15 @@ from anymetal.runtime.pixel_formats import FORMATS
 from anymetal.runtime.texture import Texture
 
 GENERATORS = ("zeros", "ones", "arange", "random", "normal")
-_ALIASES = {"integer": "int", "unsigned int": "uint", "byte": "uchar", "f32": "float", "f16": "half", "i32": "int", "u32": "uint"}
+_ALIASES = {
+    "integer": "int",
+    "unsigned int": "uint",
+    "byte": "uchar",
+    "f32": "float",
+    "f16": "half",
+    "i32": "int",
+    "u32": "uint",
+}
 
 
 def element_type(name: str) -> tuple[np.dtype[Any], int]:

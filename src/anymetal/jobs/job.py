@@ -64,7 +64,9 @@ def parse_value(text: str, locate: Callable[[str], Path] = Path) -> Any:
             continue
     if text[:1] in "[{" or text.lower() in ("true", "false"):
         return parse_json(text if text[:1] in "[{" else text.lower(), f"'{text[:30]}'")
-    return parse_json(f"[{text}]", f"'{text[:30]}'") if "," in text and ":" not in text else inputs.Generated.parse(text)
+    return (
+        parse_json(f"[{text}]", f"'{text[:30]}'") if "," in text and ":" not in text else inputs.Generated.parse(text)
+    )
 
 
 def run(job: Job, device: Device, notify: Notify) -> Outcome:

@@ -18,8 +18,39 @@ from anymetal.runtime.library import read_unit
 from anymetal.runtime.pixel_formats import pixel_format
 
 VERSION = 1
-_KEYS = ["version", "source", "metallib_path", "function_name", "buffers", "arguments", "grid", "threadgroup_memory", "constants", "defines", "include_dirs", "math", "std", "timeout", "seed", "save", "debug", "logging", "image_buffers"]
-_IMAGE_KEYS = ["name", "image_path", "width", "height", "type", "mipmaps", "pixel_format", "texture_usage", "backend", "bind"]
+_KEYS = [
+    "version",
+    "source",
+    "metallib_path",
+    "function_name",
+    "buffers",
+    "arguments",
+    "grid",
+    "threadgroup_memory",
+    "constants",
+    "defines",
+    "include_dirs",
+    "math",
+    "std",
+    "timeout",
+    "seed",
+    "save",
+    "debug",
+    "logging",
+    "image_buffers",
+]
+_IMAGE_KEYS = [
+    "name",
+    "image_path",
+    "width",
+    "height",
+    "type",
+    "mipmaps",
+    "pixel_format",
+    "texture_usage",
+    "backend",
+    "bind",
+]
 _GPUMKAT_THREADS, _GPUMKAT_GROUP, _GPUMKAT_IMAGE_SIZE = 1024, 32, 512
 
 
@@ -44,7 +75,9 @@ def read_job(path: Path, notify: Notify) -> Job:
         raise top.error("buffers", f"two inputs are named '{name}'")
     for key in ("debug", "logging"):
         if top.section(key).get("enabled", bool, False):
-            notify(f"{path}: '{key}' has no effect in this version{', but for a custom grid' if key == 'debug' else ''}")
+            notify(
+                f"{path}: '{key}' has no effect in this version{', but for a custom grid' if key == 'debug' else ''}"
+            )
     saves = top.section("save")
     return Job(
         _source(top, function, options, notify),
@@ -97,8 +130,12 @@ def _defining(top: Section, folder: Path, function: str, options: Options) -> Pa
         return found[0]
     if failures and not found:
         raise failures[0]
-    which = " and ".join(path.name for path in found) + " each define" if found else f"no .metal file in {folder} defines"
-    raise top.error("metallib_path", f"a .metallib runs only on a Mac, and {which} '{function}'; name one with \"source\"")
+    which = (
+        " and ".join(path.name for path in found) + " each define" if found else f"no .metal file in {folder} defines"
+    )
+    raise top.error(
+        "metallib_path", f"a .metallib runs only on a Mac, and {which} '{function}'; name one with \"source\""
+    )
 
 
 def _buffer(section: Section, slot: int) -> Argument:
@@ -141,7 +178,9 @@ def _image(section: Section, position: int) -> Argument:
     if min(height, width) < 0:
         raise section.error("width" if width < 0 else "height", "cannot be negative")
     path = section.get("image_path", str, "")
-    picture = inputs.Picture(section.locate(path) if path else None, name, (height, width), section.get("mipmaps", bool, False))
+    picture = inputs.Picture(
+        section.locate(path) if path else None, name, (height, width), section.get("mipmaps", bool, False)
+    )
     value = picture if kind == "texture" else picture.floats()
     return Argument(section.get("name", str, f"image{position}"), (kind, bind.get("index", int, position)), value)
 
@@ -162,7 +201,9 @@ def _numbers(contents: list[Any], dtype: np.dtype[Any]) -> Any:
 def _grid(top: Section, arguments: list[Argument], notify: Notify) -> dict[str, Any]:
     if "grid" in top.content:
         top.section("grid").allow_only(["threads", "groups", "group_size"])
-        return {key: value for key, value in top.section("grid").content.items() if key.isidentifier() and key[0] != "_"}
+        return {
+            key: value for key, value in top.section("grid").content.items() if key.isidentifier() and key[0] != "_"
+        }
     has_texture = any(isinstance(argument.value, inputs.Picture) for argument in arguments)  # which then gives the grid
     grid: dict[str, Any] = {"threads": None if has_texture else _GPUMKAT_THREADS, "group_size": _GPUMKAT_GROUP}
     control = top.section("debug").section("thread_control")

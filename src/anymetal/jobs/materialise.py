@@ -48,7 +48,9 @@ def _plain_format(kind: Type) -> str:
     return next(name for name in ("rgba8unorm", "rgba8uint", "rgba8sint") if sample in FORMATS[name].sample_types)
 
 
-def _texture(value: inputs.Generated | NDArray[Any], kind: TextureType, device: Device, rng: np.random.Generator) -> Texture:
+def _texture(
+    value: inputs.Generated | NDArray[Any], kind: TextureType, device: Device, rng: np.random.Generator
+) -> Texture:
     if isinstance(value, np.ndarray):
         name = usual_format(value, axis_count(kind_of(kind))).name
         if _plain_format(kind) != "rgba8unorm":

@@ -38,7 +38,9 @@ def machine_readable(style: Format, document: Any, rows: Sequence[Row], columns:
     if style == Format.jsonl:
         return "".join(to_json(row) + "\n" for row in rows)
     output = io.StringIO()
-    csv.writer(output, lineterminator="\n").writerows([columns, *([_cell(row.get(key)) for key in columns] for row in rows)])
+    csv.writer(output, lineterminator="\n").writerows(
+        [columns, *([_cell(row.get(key)) for key in columns] for row in rows)]
+    )
     return output.getvalue()
 
 

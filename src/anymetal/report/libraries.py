@@ -55,7 +55,11 @@ def _struct_row(struct: Struct) -> dict[str, Any]:
 
 def _kernel_text(entry: EntryPoint) -> str:
     rows = [
-        [p.name, p.type.name, (p.builtin or f"{p.kind}({'?' if p.slot is None else p.slot})") + (f" if {p.gate}" if p.gate else "")]
+        [
+            p.name,
+            p.type.name,
+            (p.builtin or f"{p.kind}({'?' if p.slot is None else p.slot})") + (f" if {p.gate}" if p.gate else ""),
+        ]
         for p in entry.parameters
     ]
     body = f"  refused: {entry.refusal}\n" if entry.refusal else formats.table(rows, "  ")

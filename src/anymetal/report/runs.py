@@ -19,8 +19,15 @@ def describe(outcome: Outcome, shown: int, style: Format) -> str:
         for name, array in outcome.arrays.items()
     ]
     if style != Format.human:
-        run = {"kernel": outcome.function, "device": outcome.device.name, "seconds": outcome.seconds, "timing": "measured"}
-        return formats.machine_readable(style, {**run, "buffers": arrays}, [run | row for row in arrays] or [run], _COLUMNS)
+        run = {
+            "kernel": outcome.function,
+            "device": outcome.device.name,
+            "seconds": outcome.seconds,
+            "timing": "measured",
+        }
+        return formats.machine_readable(
+            style, {**run, "buffers": arrays}, [run | row for row in arrays] or [run], _COLUMNS
+        )
     rows = []
     for name, array in outcome.arrays.items():
         values = " ".join(f"{value:.7g}" if isinstance(value, float) else str(value) for value in _first(array, shown))

@@ -25,7 +25,7 @@ def match_arguments(
                 raise LaunchError(f"'{resources[position].name}' was given twice")
             values[position] = value
     missing = [
-        f"'{parameter.name}' ({parameter.type.name}{'' if parameter.slot is None else f', {parameter.kind} {parameter.slot}'})"
+        _described(parameter)
         for position, parameter in enumerate(resources)
         if values.get(position) is None and (position in used or not (parameter.gate or position in values))
     ]
@@ -35,6 +35,11 @@ def match_arguments(
         raise LaunchError(f"missing binding for {', '.join(missing)}{hint}")
     unused = {position for position, parameter in enumerate(resources) if parameter.gate and position not in used}
     return [None if position in unused else values.get(position) for position in range(len(resources))]
+
+
+def _described(parameter: Parameter) -> str:
+    slot = "" if parameter.slot is None else f", {parameter.kind} {parameter.slot}"
+    return f"'{parameter.name}' ({parameter.type.name}{slot})"
 
 
 def _check_positional(resources: Sequence[Parameter], count: int) -> None:
@@ -62,4 +67,6 @@ def _positions(entry: EntryPoint, key: Any) -> list[int]:
         raise LaunchError(f"'{key}' is [[{other.builtin}]], which the device supplies")
     if other:
         raise LaunchError(f"'{key}' is threadgroup memory; give its length in threadgroup_memory={{'{key}': bytes}}")
-    raise LaunchError(f"it has no parameter '{key}'{suggest(key, [*(p.name for p in entry.resources), *LAUNCH_KEYWORDS])}")
+    raise LaunchError(
+        f"it has no parameter '{key}'{suggest(key, [*(p.name for p in entry.resources), *LAUNCH_KEYWORDS])}"
+    )

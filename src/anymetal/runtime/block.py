@@ -27,7 +27,9 @@ _INLINE_BUDGET = 3584  # of the 4 KiB that every device lets a launch carry
 class BlockBuilder:
     """Values go into the block itself, and arrays by their address."""
 
-    def __init__(self, device: "Device", queue: Queue, parameters: Sequence[Parameter], arguments: Sequence[Any]) -> None:
+    def __init__(
+        self, device: "Device", queue: Queue, parameters: Sequence[Parameter], arguments: Sequence[Any]
+    ) -> None:
         self._device, self._queue = device, queue
         self._bound = list(zip(parameters, arguments, strict=True))
         self._converted: dict[int, tuple[Any, Buffer | NDArray[Any] | None]] = {}
@@ -66,7 +68,9 @@ class BlockBuilder:
     def _pack_pointee(self, kind: Pointer, value: Any, path: str) -> bytes:
         pointee = kind.pointee
         if not kind.is_const and not isinstance(value, dict):
-            raise values.mismatch(path, kind, f"got {values.describe(value)}; it can be written to, so it takes an array")
+            raise values.mismatch(
+                path, kind, f"got {values.describe(value)}; it can be written to, so it takes an array"
+            )
         if isinstance(value, bytes):
             if len(value) < pointee.size:
                 raise values.mismatch(path, kind, f"got {len(value)} bytes where one {pointee.name} has {pointee.size}")

@@ -57,7 +57,9 @@ class Buffer:
 
     def __getitem__(self, index: Any) -> "Buffer":
         items = index if isinstance(index, tuple) else (index,)
-        if not all(isinstance(i, slice | int | np.integer | None) and not isinstance(i, bool) or i is ... for i in items):
+        if not all(
+            isinstance(i, slice | int | np.integer | None) and not isinstance(i, bool) or i is ... for i in items
+        ):
             raise LaunchError("a buffer is indexed by whole numbers and slices")
         # The Ellipsis keeps NumPy from reading an element, which the host may not be able to.
         return self._like(self._outline()[items if ... in items else (*items, ...)])

@@ -58,7 +58,9 @@ class Device:
     def zeros(self, shape: int | Sequence[int], dtype: Any = np.float32, storage: str = "private") -> Buffer:
         buffer = self.empty(shape, dtype, storage)
         if buffer.nbytes:
-            self.default_queue._transfer(lambda stream: stream.fill(buffer.address, b"\0", buffer.nbytes), buffer).wait()
+            self.default_queue._transfer(
+                lambda stream: stream.fill(buffer.address, b"\0", buffer.nbytes), buffer
+            ).wait()
         return buffer
 
     def buffer(self, data: Any, dtype: Any = None, storage: str = "private") -> Buffer:
@@ -70,7 +72,9 @@ class Device:
         buffer._copy_in(source, self.default_queue)
         return buffer
 
-    def texture(self, pixels: Any, format: str | None = None, *, kind: str = "2d", mipmaps: bool | int = False) -> Texture:
+    def texture(
+        self, pixels: Any, format: str | None = None, *, kind: str = "2d", mipmaps: bool | int = False
+    ) -> Texture:
         """A texture from an array of (height, width[, channels]), a Pillow image or an image file.
 
         `kind` is "1d", "1d_array", "2d", "2d_array", "3d" or "buffer"; a layer or depth axis comes first.

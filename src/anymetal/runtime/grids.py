@@ -45,7 +45,7 @@ def make_grid(entry: EntryPoint, facts: Facts, limits: Limits, threads: Any, gro
     if (threads is None) == (groups is None):
         raise LaunchError("give either threads= or groups=" + ("" if threads is None else ", not both"))
     extent = _size(groups if threads is None else threads, "groups" if threads is None else "threads", 0)
-    required = entry.required_group_size and _size(entry.required_group_size, "required_threads_per_threadgroup", 1)
+    required = _size(entry.required_group_size, "its required group size", 1) if entry.required_group_size else None
     if group_size is not None:
         size = _size(group_size, "group_size", 1)
     elif required:
@@ -58,7 +58,9 @@ def make_grid(entry: EntryPoint, facts: Facts, limits: Limits, threads: Any, gro
     count = math.prod(size)
     if count > limits.threads_per_group:
         advice = "options(max_threads_per_group=...) lifts it where the device allows"
-        raise LaunchError(f"group_size {size} is {count} threads, over the limit of {limits.threads_per_group}; {advice}")
+        raise LaunchError(
+            f"group_size {size} is {count} threads, over the limit of {limits.threads_per_group}; {advice}"
+        )
     if entry.max_threads and count > entry.max_threads:
         raise LaunchError(f"group_size {size} is over its max_total_threads_per_threadgroup of {entry.max_threads}")
     if required and size != required:
@@ -92,12 +94,16 @@ def _check_positions_fit(entry: EntryPoint, grid: Grid) -> None:
             raise LaunchError(f"'{parameter.name}' is {parameter.type.name}, but this grid takes it to {reach}")
 
 
-def place_threadgroup_memory(entry: EntryPoint, facts: Facts, limits: Limits, given: Any) -> tuple[tuple[int, ...], int]:
+def place_threadgroup_memory(
+    entry: EntryPoint, facts: Facts, limits: Limits, given: Any
+) -> tuple[tuple[int, ...], int]:
     """The offset of each threadgroup parameter, and the total bytes."""
     parameters = [parameter for parameter in entry.parameters if parameter.kind == "threadgroup"]
     if not isinstance(given, Mapping | None):
-        given = dict(enumerate(given)) if is_sequence(given) else {parameters[0].name if len(parameters) == 1 else 0: given}
-    lengths = {}
+        given = (
+            dict(enumerate(given)) if is_sequence(given) else {parameters[0].name if len(parameters) == 1 else 0: given}
+        )
+    lengths: dict[str, int] = {}
     for key, length in (given or {}).items():
         matches = [parameter.name for parameter in parameters if key in (parameter.name, parameter.slot)]
         if not matches:
@@ -113,11 +119,16 @@ def place_threadgroup_memory(entry: EntryPoint, facts: Facts, limits: Limits, gi
                 example = f"threadgroup_memory={{{parameter.slot or 0}: bytes}}"
                 raise LaunchError(f"'{parameter.name}' ({parameter.type.name}) has no length; pass {example}")
             if parameter.type.is_reference and length < parameter.type.pointee.size:
-                raise LaunchError(f"'{parameter.name}' is {parameter.type.name}, which needs {parameter.type.pointee.size} bytes")
+                raise LaunchError(
+                    f"'{parameter.name}' is {parameter.type.name}, which needs {parameter.type.pointee.size} bytes"
+                )
         offsets.append(total)
         total += length
     if total > limits.threadgroup_memory:
-        parts = f"{facts.static_threadgroup_bytes} declared, {total - facts.static_threadgroup_bytes} from threadgroup_memory"
+        declared = facts.static_threadgroup_bytes
+        parts = f"{declared} declared, {total - declared} from threadgroup_memory"
         advice = "options(max_threadgroup_memory=...) lifts it where the device allows"
-        raise LaunchError(f"{total} bytes of threadgroup memory ({parts}) are over the limit of {limits.threadgroup_memory}; {advice}")
+        raise LaunchError(
+            f"{total} bytes of threadgroup memory ({parts}) are over the limit of {limits.threadgroup_memory}; {advice}"
+        )
     return tuple(offsets), total

@@ -15,7 +15,8 @@ def specialise_with_zeros(
     unit: Unit, entry: EntryPoint, constants: Mapping[str, bytes], on_nvidia: bool
 ) -> tuple[KernelCode, list[str]]:
     """Sets to zero each function constant that the kernel reads and that has no value, and names those."""
-    constants, zeroed = dict(constants), []
+    constants = dict(constants)
+    zeroed: list[str] = []
     while True:
         try:
             return unit.specialise(entry, constants, on_nvidia), zeroed
@@ -31,7 +32,11 @@ def resident_layout(code: KernelCode) -> ArgumentLayout:
     placements, end = [], 0
     for parameter in code.resources:
         kind = parameter.type
-        formats = (found.code for found in FORMATS.values() if isinstance(kind, TextureType) and found.channels == 4 and kind.sample in found.sample_types)
+        formats = (
+            found.code
+            for found in FORMATS.values()
+            if isinstance(kind, TextureType) and found.channels == 4 and kind.sample in found.sample_types
+        )
         placements.append(Placement(end, 0 if isinstance(kind, Pointer) else kind.size, next(formats, 0)))
         end += round_up(parameter.type.size, 16)
     return ArgumentLayout(tuple(placements), end)

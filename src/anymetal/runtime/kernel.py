@@ -111,9 +111,17 @@ class Kernel:
             if bindings is None and not self.device._recording:
                 return self._queue._launch(launcher, block, self._entries, arguments)
         with self._named_in_errors():
-            shape, builder, block = self._prepare(positional, named, bindings, threads, groups, group_size, threadgroup_memory)
+            shape, builder, block = self._prepare(
+                positional, named, bindings, threads, groups, group_size, threadgroup_memory
+            )
             launch = self._submit(shape, builder, block)
-        repeatable = key and bindings is None and not builder.host_arrays and self._timeout is None and 0 not in shape.grid.threads
+        repeatable = (
+            key
+            and bindings is None
+            and not builder.host_arrays
+            and self._timeout is None
+            and 0 not in shape.grid.threads
+        )
         if repeatable and (packer := make_packer(self._entry.resources, shape.layout, positional, named)):
             _remember(self._shortcuts, key, (packer, self._launcher(shape)))
         return launch
@@ -144,7 +152,14 @@ class Kernel:
         return self._specialised[0]
 
     def _prepare(
-        self, positional: Sequence[Any], named: dict[str, Any], bindings: Any, threads: Any = None, groups: Any = None, group_size: Any = None, threadgroup_memory: Any = None
+        self,
+        positional: Sequence[Any],
+        named: dict[str, Any],
+        bindings: Any,
+        threads: Any = None,
+        groups: Any = None,
+        group_size: Any = None,
+        threadgroup_memory: Any = None,
     ) -> tuple[LaunchShape, BlockBuilder, bytes]:
         entry, facts = self._entry, self._code().facts
         arguments = match_arguments(entry, facts.used_resources, positional, named, bindings)

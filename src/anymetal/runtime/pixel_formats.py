@@ -80,7 +80,9 @@ def _all_formats() -> dict[str, PixelFormat]:
         for size in encodings
         for encoding in encodings[size]
     ]
-    formats += [PixelFormat(f"{channels}8unorm_srgb", len(channels), 1, "srgb") for channels in ("r", "rg", "rgba", "bgra")]
+    formats += [
+        PixelFormat(f"{channels}8unorm_srgb", len(channels), 1, "srgb") for channels in ("r", "rg", "rgba", "bgra")
+    ]
     formats += [PixelFormat(f"rgb10a2{encoding}", 4, 1, encoding) for encoding in ("unorm", "uint")]
     return {found.name: found for found in [*formats, PixelFormat("bgra8unorm", 4, 1, "unorm")]}
 

@@ -213,8 +213,7 @@ class Queue:
     def _stop(self, serial: int, end: Marker) -> None:
         self._stream.cancel(serial)
         if not end.wait(_STOP_GRACE_SECONDS):
-            backend = self.device._backend
-            backend.lost = f"{self.device.name} is lost, since a kernel on it cannot be stopped; only a new process can use it"
+            self.device._backend.mark_lost("a kernel on it cannot be stopped")
 
     def _collect(self, serial: int) -> None:
         """Gives each fault to its launch, and lets go of the launches up to `serial`, which have finished."""

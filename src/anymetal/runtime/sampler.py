@@ -31,12 +31,18 @@ class Sampler:
         self._packed()
 
     def _packed(self) -> bytes:
-        modes = [_index("address", mode or self.address, _ADDRESS_MODES) for mode in (self.s_address, self.t_address, self.r_address)]
+        modes = [
+            _index("address", mode or self.address, _ADDRESS_MODES)
+            for mode in (self.s_address, self.t_address, self.r_address)
+        ]
         in_pixels = _index("coord", self.coord, ("normalized", "pixel"))
         if in_pixels and any("repeat" in _ADDRESS_MODES[mode] for mode in modes):
             raise LaunchError("a sampler with pixel coordinates cannot repeat")
         filters = [_index("filter", chosen or self.filter, _FILTERS) for chosen in (self.min_filter, self.mag_filter)]
-        border, mip = _index("border_color", self.border_color, _BORDER_COLORS), _index("mip_filter", self.mip_filter, ("none", *_FILTERS))
+        border, mip = (
+            _index("border_color", self.border_color, _BORDER_COLORS),
+            _index("mip_filter", self.mip_filter, ("none", *_FILTERS)),
+        )
         try:
             return struct.pack("<8B2f", *modes, in_pixels, border, *filters, mip, *self.lod_clamp)
         except (struct.error, TypeError, OverflowError):

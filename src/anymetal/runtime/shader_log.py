@@ -38,7 +38,9 @@ def read_log(buffer: NDArray[np.uint32]) -> list[LogMessage]:
         messages.append(LogMessage(_LEVELS[words[at + 1]], subsystem, category, _formatted(template, iter(values))))
         at += words[at]
     if buffer[0] > CAPACITY_WORDS:
-        messages.append(LogMessage("error", "anymetal", "", "the log is full; this launch's later messages were dropped"))
+        messages.append(
+            LogMessage("error", "anymetal", "", "the log is full; this launch's later messages were dropped")
+        )
     return messages
 
 
@@ -51,7 +53,9 @@ def _items(words: list[int]) -> Iterator[Any]:
         if kind == _TEXT:
             yield bytes(data).decode(errors="replace")
         else:
-            yield struct.unpack("<" + {_SIGNED: "q", _UNSIGNED: "Q", _REAL: "f4x"}[kind] * count, struct.pack(f"<{len(data)}I", *data))
+            yield struct.unpack(
+                "<" + {_SIGNED: "q", _UNSIGNED: "Q", _REAL: "f4x"}[kind] * count, struct.pack(f"<{len(data)}I", *data)
+            )
 
 
 def _formatted(template: str, values: Iterator[Any]) -> str:
@@ -61,7 +65,7 @@ def _formatted(template: str, values: Iterator[Any]) -> str:
         if conversion in "aA":
             return float(number).hex()
         try:
-            return f"%{flags}{'#x' if conversion == 'p' else conversion}" % number
+            return str(f"%{flags}{'#x' if conversion == 'p' else conversion}" % number)
         except (TypeError, ValueError, OverflowError):
             return str(number)
 
@@ -69,6 +73,8 @@ def _formatted(template: str, values: Iterator[Any]) -> str:
         if match[3] == "%":
             return "%"
         value = next(values, match[0])
-        return ",".join(one(match[1], match[2], match[3], item) for item in (value if isinstance(value, tuple) else [value]))
+        return ",".join(
+            one(match[1], match[2], match[3], item) for item in (value if isinstance(value, tuple) else [value])
+        )
 
     return _SPECIFIER.sub(substitute, template).rstrip("\n")

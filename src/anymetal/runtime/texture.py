@@ -49,7 +49,13 @@ class Texture:
     """Get one from `Device.texture` or `Device.empty_texture`."""
 
     def __init__(
-        self, device: "Device", shape: tuple[int, ...], stored_as: PixelFormat, kind: str, mipmaps: bool | int, memory: Buffer | None = None
+        self,
+        device: "Device",
+        shape: tuple[int, ...],
+        stored_as: PixelFormat,
+        kind: str,
+        mipmaps: bool | int,
+        memory: Buffer | None = None,
     ) -> None:
         limits = _axes(kind)
         if len(shape) != len(limits):
@@ -59,19 +65,26 @@ class Texture:
             if not 1 <= size <= limits[axis]:
                 raise LaunchError(f"a {kind} texture's {axis} runs from 1 to {limits[axis]}, not {size}")
         self.device, self.shape, self.format, self.kind = device, shape, stored_as.name, kind
-        self.width, self.height, self.depth, self.layers = (sizes.get(n, 1) for n in ("width", "height", "depth", "layers"))
+        self.width, self.height, self.depth, self.layers = (
+            sizes.get(n, 1) for n in ("width", "height", "depth", "layers")
+        )
         most = 1 if "height" not in sizes else max(self.width, self.height, self.depth).bit_length()
         self.levels = most if mipmaps is True else int(mipmaps) or 1
         if not 1 <= self.levels <= most:
             raise LaunchError(f"this {kind} texture can have up to {most} mip levels, not {self.levels}")
         self._format = stored_as
         shapes = [
-            (*(size if axis == "layers" else max(size >> level, 1) for axis, size in sizes.items()), *stored_as.pixel_shape)
+            (
+                *(size if axis == "layers" else max(size >> level, 1) for axis, size in sizes.items()),
+                *stored_as.pixel_shape,
+            )
             for level in range(self.levels)
         ]
         ends = np.cumsum([0, *map(math.prod, shapes)])
         self._memory = device.zeros(ends[-1], stored_as.dtype) if memory is None else memory.reshape(-1)
-        self._levels = [self._memory[ends[level] : ends[level + 1]].reshape(shapes[level]) for level in range(self.levels)]
+        self._levels = [
+            self._memory[ends[level] : ends[level + 1]].reshape(shapes[level]) for level in range(self.levels)
+        ]
 
     def __repr__(self) -> str:
         return f"<anymetal.Texture {self.kind} {self.format}{list(self.shape)} on {self.device}>"
@@ -125,7 +138,9 @@ class Texture:
         return None
 
     def _packed(self) -> bytes:
-        return _IMAGE.pack(self._memory.address, self._format.code, self.width, self.height, self.depth, self.layers, self.levels)
+        return _IMAGE.pack(
+            self._memory.address, self._format.code, self.width, self.height, self.depth, self.layers, self.levels
+        )
 
 
 def from_pixels(device: "Device", pixels: Any, format_name: str | None, kind: str, mipmaps: bool | int) -> Texture:
@@ -141,7 +156,9 @@ def from_pixels(device: "Device", pixels: Any, format_name: str | None, kind: st
         fits = (pixels.device, pixels.dtype, pixels.shape[1:]) == (device, stored_as.dtype, stored_as.pixel_shape)
         if not fits or pixels.address % 4 or not pixels._writable:
             wanted = f"{stored_as.dtype}[{', '.join(map(str, ('width', *stored_as.pixel_shape)))}]"
-            raise LaunchError(f"a {stored_as.name} texture on a buffer needs a 4-byte aligned {wanted} on {device}, not {pixels!r}")
+            raise LaunchError(
+                f"a {stored_as.name} texture on a buffer needs a 4-byte aligned {wanted} on {device}, not {pixels!r}"
+            )
         return Texture(device, shape, stored_as, kind, mipmaps, pixels)
     data = _stored_pixels(pixels, stored_as, kind)
     texture = Texture(device, data.shape[:axes], stored_as, kind, mipmaps)
@@ -163,7 +180,9 @@ def _stored_pixels(pixels: Any, stored_as: PixelFormat, kind: str) -> NDArray[An
         data = data[..., 0]
     elif channels != stored_as.pixel_shape or data.ndim < len(axes):
         expected = ", ".join(map(str, (*axes, *stored_as.pixel_shape)))
-        raise LaunchError(f"the pixels of a {kind} {stored_as.name} texture have the shape ({expected}), not {data.shape}")
+        raise LaunchError(
+            f"the pixels of a {kind} {stored_as.name} texture have the shape ({expected}), not {data.shape}"
+        )
     return data.astype(dtype, copy=False)
 
 
@@ -173,7 +192,9 @@ def _shrunk(values: NDArray[np.float64], axis: int, size: int) -> NDArray[np.flo
     if old == size:
         return values
     rows, shape = np.moveaxis(values, axis, 0), (-1, *[1] * (values.ndim - 1))
-    if old == 2 * size:
-        return np.moveaxis((rows[::2] + rows[1::2]) / 2, 0, axis)
     index = np.arange(size).reshape(shape)
-    return np.moveaxis((rows[:-1:2] * (size - index) + rows[1::2] * size + rows[2::2] * (index + 1)) / old, 0, axis)
+    if old == 2 * size:
+        means: NDArray[np.float64] = (rows[::2] + rows[1::2]) / 2
+    else:
+        means = (rows[:-1:2] * (size - index) + rows[1::2] * size + rows[2::2] * (index + 1)) / old
+    return np.moveaxis(means, 0, axis)

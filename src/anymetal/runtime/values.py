@@ -12,7 +12,13 @@ from anymetal.core.errors import LaunchError, suggest
 from anymetal.core.types import Array, Field, Scalar, Struct, Type, Vector, numpy_dtype
 
 # Formats of the `struct` module. It has none for bfloat.
-FORMATS = dict(zip(["bool", "char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half", "float"], "?bBhHiIqQef", strict=True))
+FORMATS = dict(
+    zip(
+        ["bool", "char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half", "float"],
+        "?bBhHiIqQef",
+        strict=True,
+    )
+)
 
 # Packs a pointer, a texture or a sampler: what only a launch can resolve.
 ResourcePacker = Callable[[Type, Any, str], bytes]
@@ -91,7 +97,9 @@ def _pack_struct(kind: Struct, value: Any, path: str, pack_resource: ResourcePac
         if field.bit_size:
             signed = isinstance(field.type, Scalar) and field.type.dtype_name.startswith("int")
             if value[field.name] >> (field.bit_size - signed) not in (0, -1):
-                raise mismatch(f"{path}.{field.name}", field.type, f"{value[field.name]} does not fit its {field.bit_size} bits")
+                raise mismatch(
+                    f"{path}.{field.name}", field.type, f"{value[field.name]} does not fit its {field.bit_size} bits"
+                )
             number &= (1 << field.bit_size) - 1
         bits |= number << _span(field).start
     return bits.to_bytes(kind.size, "little")

@@ -93,7 +93,9 @@ class CpuBackend(Backend):
         """The address of the kernel's table of regions."""
         key = cache.key(code.key, layout, max_threads, self._target)
         if key not in self._programs:
-            built = cache.fetch(key, lambda: native_code.build_kernel(str(lower(code, layout, max_threads)), self._target))
+            built = cache.fetch(
+                key, lambda: native_code.build_kernel(str(lower(code, layout, max_threads)), self._target)
+            )
             self._programs[key] = ctypes.addressof(ctypes.c_char.in_dll(native_code.load(built), PROGRAM[1:]))
         return self._programs[key]
 
@@ -126,7 +128,9 @@ class CpuStream(Stream):
 
     def launcher(self, code: KernelCode, shape: LaunchShape) -> Launcher:
         usual = shape.grid.threads_per_group <= _USUAL_THREADS_PER_GROUP
-        program = self._backend.program(code, shape.layout, _USUAL_THREADS_PER_GROUP if usual else MAX_THREADS_PER_GROUP)
+        program = self._backend.program(
+            code, shape.layout, _USUAL_THREADS_PER_GROUP if usual else MAX_THREADS_PER_GROUP
+        )
         offsets = shape.threadgroup_offsets
         tail = struct.pack(f"{len(offsets)}I", *offsets).ljust(round_up(4 * len(offsets), 8), b"\0")
         header = executor.launch_header(program, shape.grid, shape.threadgroup_bytes, shape.layout.size + len(tail))

@@ -68,7 +68,9 @@ class Frame:
             return [instruction]
         reads_argument = instruction.opcode == "load" and instruction.metadata.get("tbaa") == self._arguments_tag
         is_slow = instruction.opcode in DIVISIONS and instruction.parts()[1][0] == "%"
-        if not (instruction.opcode in _PURE or reads_argument) or (is_slow and instruction.result in self._plan.varying):
+        if not (instruction.opcode in _PURE or reads_argument) or (
+            is_slow and instruction.result in self._plan.varying
+        ):
             return None
         steps: dict[str, Instruction] = {}
         for name in instruction.uses():

@@ -29,7 +29,7 @@ def hoist_guards(region: Function) -> None:
     if row is None:
         return
     analysis = _Analysis(region)
-    guards = {}
+    guards: dict[str, _Value] = {}
     for comparison in analysis.branch_comparisons():
         if len(guards) < _MAX_GUARDS and (guard := analysis.guard(comparison)):
             guards[comparison.result] = guard
@@ -124,10 +124,19 @@ class _Analysis:
             return None
         if opcode in ("zext", "sext"):
             return _Value(first, True, (*limits, self._until_wrap(kind, operands[counters[0]], opcode == "sext")))
-        if opcode == "and" and mask.lstrip("-").isdigit() and int(mask) & (int(mask) + 1) == 0 and int(mask) not in range(31):
+        if (
+            opcode == "and"
+            and mask.lstrip("-").isdigit()
+            and int(mask) & (int(mask) + 1) == 0
+            and int(mask) not in range(31)
+        ):
             return _Value(first, True, (*limits, (kind, self.emit(f"sub {kind} {mask}, {first}"))))
         is_sum = opcode == "add" or (opcode == "sub" and instruction.operand(0).value in counters)
-        return _Value(first, True, limits) if is_sum or (opcode == "trunc" and instruction.type in ("i16", "i32")) else None
+        return (
+            _Value(first, True, limits)
+            if is_sum or (opcode == "trunc" and instruction.type in ("i16", "i32"))
+            else None
+        )
 
     def _is_argument(self, address: str) -> bool:
         """A fixed place in the argument block, which is safe to read anywhere."""

@@ -46,7 +46,8 @@ def lower(code: KernelCode, layout: ArgumentLayout, max_threads: int) -> Module:
         helper.suffix = f"noinline {FUNCTION_ATTRIBUTES}"
     independent = module.add_metadata(f'!{{!"llvm.loop.parallel_accesses", {tags.independent}}}')
     # Rows are often as short as one vector, and unrolling would pass them to the scalar remainder.
-    hints = f'distinct !{{!self, {independent}, !{{!"llvm.loop.interleave.count", i32 1}}, !{{!"llvm.loop.unroll.disable"}}}}'
+    no_unrolling = '!{!"llvm.loop.interleave.count", i32 1}, !{!"llvm.loop.unroll.disable"}'
+    hints = f"distinct !{{!self, {independent}, {no_unrolling}}}"
     rows = []
     for region in _regions(kernel, plan):
         name = f"@am.region.{region.number}"

@@ -44,7 +44,12 @@ class MemoryTags:
             if instruction.opcode != "atomicrmw" or not is_shared:
                 return None
             operation = instruction.text.removeprefix("volatile ").split()[0]
-            address, value, old, new = instruction.operand(0), instruction.operand(1), instruction.result, kernel.fresh("new")
+            address, value, old, new = (
+                instruction.operand(0),
+                instruction.operand(1),
+                instruction.result,
+                kernel.fresh("new"),
+            )
             if operation in ("min", "max", "umin", "umax"):
                 intrinsic = f"@llvm.{operation.rjust(4, 's')}.{value.type}"
                 combine = f"call {value.type} {intrinsic}({value.type} {old}, {value})"
@@ -53,6 +58,10 @@ class MemoryTags:
             else:
                 combine = f"{operation} {value.type} {old}, {value.value}"
             tag = f"align {instruction.alignment}, !tbaa {self.alias_class['threadgroup']}"
-            return [f"{old} = load {value.type}, {address}, {tag}", f"{new} = {combine}", f"store {value.type} {new}, {address}, {tag}"]
+            return [
+                f"{old} = load {value.type}, {address}, {tag}",
+                f"{new} = {combine}",
+                f"store {value.type} {new}, {address}, {tag}",
+            ]
 
         kernel.rewrite(change)

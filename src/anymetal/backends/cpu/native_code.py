@@ -15,7 +15,17 @@ from anymetal.compiler import cache, toolchain
 from anymetal.core.errors import DeviceError
 
 _NATIVE = Path(__file__).with_name("native")
-_CPP_FLAGS = ["-x", "c++", "-std=c++20", "-O2", "-nostdinc", "-fno-exceptions", "-fno-rtti", "-fvisibility=hidden", "-w"]
+_CPP_FLAGS = [
+    "-x",
+    "c++",
+    "-std=c++20",
+    "-O2",
+    "-nostdinc",
+    "-fno-exceptions",
+    "-fno-rtti",
+    "-fvisibility=hidden",
+    "-w",
+]
 
 
 @dataclass(frozen=True)
@@ -89,5 +99,7 @@ def _link(objects: Sequence[bytes]) -> bytes:
         for path, data in zip(paths, objects, strict=True):
             path.write_bytes(data)
         output = Path(folder, "library")
-        toolchain.output_of("ld.lld", ["-shared", "-z", "noexecstack", "--threads=1", *map(str, paths), "-o", str(output)])
+        toolchain.output_of(
+            "ld.lld", ["-shared", "-z", "noexecstack", "--threads=1", *map(str, paths), "-o", str(output)]
+        )
         return output.read_bytes()

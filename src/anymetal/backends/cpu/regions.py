@@ -23,7 +23,13 @@ BEFORE_THREADS, STEP, LENGTH = ("%r.start", "%r.row"), "%r.step", "%r.length"
 WAITING, FINISHED, SCATTERED = 1, 2 << 24, 3 << 24
 FUNCTION_ATTRIBUTES = 'nounwind null_pointer_is_valid "probe-stack"="inline-asm"'
 
-_PER_AXIS = {Id.GROUP: "group", Id.SIZE: "size", Id.DISPATCH_SIZE: "dispatch", Id.GROUPS: "groups", Id.THREADS: "threads"}
+_PER_AXIS = {
+    Id.GROUP: "group",
+    Id.SIZE: "size",
+    Id.DISPATCH_SIZE: "dispatch",
+    Id.GROUPS: "groups",
+    Id.THREADS: "threads",
+}
 _CONTEXT_WORDS = [
     *(f"{name}.{axis}" for name in _PER_AXIS.values() for axis in range(3)),
     *("first", "count", "start.0", "start.1", "start.2", "active"),
@@ -99,7 +105,8 @@ class RegionWriter:
             f"ret i32 {SCATTERED if self._scatters else '%r.result' if self._region.following else FINISHED}",
         ]
         text = "\n".join(line if line.endswith(":") else "  " + line.strip() for line in lines)
-        return f"define internal i32 {name}(ptr noalias readonly %r.context) {FUNCTION_ATTRIBUTES} {{\nr.start:\n{text}\n}}"
+        header = f"define internal i32 {name}(ptr noalias readonly %r.context) {FUNCTION_ATTRIBUTES}"
+        return f"{header} {{\nr.start:\n{text}\n}}"
 
     def _load_context(self) -> None:
         known = ", !align !{i64 64}, !noundef !{}"

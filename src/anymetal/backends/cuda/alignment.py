@@ -16,6 +16,7 @@ from anymetal.compiler.passes.pointers import pointer_origins, space_of
 _ALIGNED = 16
 _BYTE_OFFSET = 4  # An offset in bytes of which nothing is known is trusted to suit a scalar.
 _VECTOR = re.compile(r"i64|<[248] x (i\d+|half|bfloat|float)>")
+_READS_MEMORY = "nounwind willreturn memory(read, inaccessiblemem: readwrite)"
 _STATE_SPACES = {"device": ("global", 1), "threadgroup": ("shared", 3)}
 
 
@@ -46,28 +47,43 @@ def _tested_access(name: str, access: Instruction, words: int, piece: int, state
 
     def move(predicate: str, shape: str, data: str, offset: int) -> str:
         place = f"[{address}+{offset}]"
-        return f"@{predicate} " + (f"ld.{state_space}.{shape} {data}, {place};" if is_load else f"st.{state_space}.{shape} {place}, {data};")
+        return f"@{predicate} " + (
+            f"ld.{state_space}.{shape} {data}, {place};" if is_load else f"st.{state_space}.{shape} {place}, {data};"
+        )
 
-    lines = [".reg .pred p; .reg .b64 low; .reg .b16 h<2>;", f"and.b64 low, {address}, {4 * words - 1}; setp.eq.b64 p, low, 0;"]
+    lines = [
+        ".reg .pred p; .reg .b64 low; .reg .b16 h<2>;",
+        f"and.b64 low, {address}, {4 * words - 1}; setp.eq.b64 p, low, 0;",
+    ]
     lines.append(move("p", f"v{words}.b32", f"{{{','.join(registers)}}}", 0))
     for word, register in enumerate(registers):
         if piece == 4:
             lines.append(move("!p", "b32", register, 4 * word))
         else:
             halves = [move("!p", "b16", f"h{half}", 4 * word + 2 * half) for half in range(2)]
-            lines += [*halves, f"@!p mov.b32 {register}, {{h0,h1}};"] if is_load else [f"mov.b32 {{h0,h1}}, {register};", *halves]
+            lines += (
+                [*halves, f"@!p mov.b32 {register}, {{h0,h1}};"]
+                if is_load
+                else [f"mov.b32 {{h0,h1}}, {register};", *halves]
+            )
     text, typed = f"{{ {' '.join(lines)} }}", f"ptr addrspace({number})"
+    cast = "bitcast" if pointer.type == typed else "addrspacecast"
     code = [
-        f"{name}.pointer = {'bitcast' if pointer.type == typed else 'addrspacecast'} {pointer.type} {pointer.value} to {typed}",
+        f"{name}.pointer = {cast} {pointer} to {typed}",
         f"{name}.address = ptrtoint {typed} {name}.pointer to i64",
     ]
     if not is_load:
         code.append(f"{name} = bitcast {kind} {value} to {vector}")
         code += [f"{name}.{word} = extractelement {vector} {name}, i32 {word}" for word in range(words)]
         operands = "".join(f"i32 {name}.{word}, " for word in range(words))
-        return [*code, f'call void asm sideeffect "{text}", "{"r," * words}l,~{{memory}}"({operands}i64 {name}.address)']
+        return [
+            *code,
+            f'call void asm sideeffect "{text}", "{"r," * words}l,~{{memory}}"({operands}i64 {name}.address)',
+        ]
     results, built = f"{{ {', '.join(['i32'] * words)} }}", "poison"
-    code.append(f'{name} = call {results} asm sideeffect "{text}", "{"=r," * words}l"(i64 {name}.address) nounwind willreturn memory(read, inaccessiblemem: readwrite)')
+    code.append(
+        f'{name} = call {results} asm sideeffect "{text}", "{"=r," * words}l"(i64 {name}.address) {_READS_MEMORY}'
+    )
     for word in range(words):
         code.append(f"{name}.{word} = extractvalue {results} {name}, {word}")
         code.append(f"{name}.{word}.in = insertelement {vector} {built}, i32 {name}.{word}, i32 {word}")
@@ -111,7 +127,11 @@ class _Factors:
             left, right = self.of(instruction.operand(0).value), instruction.parts()[1]
             if opcode == "shl":
                 return min(left << (int(right) if right.isdigit() else 0), _ALIGNED)
-            return min(left * self.of(right), _ALIGNED) if opcode == "mul" else (max if opcode == "and" else min)(left, self.of(right))
+            return (
+                min(left * self.of(right), _ALIGNED)
+                if opcode == "mul"
+                else (max if opcode == "and" else min)(left, self.of(right))
+            )
         if opcode == "load" and instruction.type == "ptr addrspace(3)":
             return _BYTE_OFFSET
         return _ALIGNED if instruction.type.startswith("ptr") else 1

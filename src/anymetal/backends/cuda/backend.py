@@ -67,7 +67,7 @@ class CudaBackend(Backend):
         """Returns whether the error is one that the context does not survive."""
         if code in driver.STICKY and not self.lost:
             self.sticky_error = code
-            self.lost = f"{self.capabilities.name} is lost, since a kernel {driver.STICKY[code][1]}; only a new process can use it"
+            self.mark_lost(f"a kernel {driver.STICKY[code][1]}")
         return code in driver.STICKY
 
     def release(self, name: str, handle: Any) -> None:
@@ -78,7 +78,9 @@ class CudaBackend(Backend):
     def allocate(self, size: int, shared: bool) -> int:
         portable_and_mapped = 3
         try:
-            return int(self.call("cuMemHostAlloc", size, portable_and_mapped) if shared else self.call("cuMemAlloc", size))
+            return int(
+                self.call("cuMemHostAlloc", size, portable_and_mapped) if shared else self.call("cuMemAlloc", size)
+            )
         except driver.DriverError as error:
             if error.code == driver.OUT_OF_MEMORY or size > self.capabilities.memory_bytes:
                 raise OutOfMemory from None
@@ -105,5 +107,7 @@ class CudaBackend(Backend):
     def _load(self, code: KernelCode, variant: Variant) -> Any:
         if (code.key, variant) not in self._functions:
             module = self.call("cuModuleLoadData", lowering.to_ptx(code, variant) + b"\0")
-            self._functions[code.key, variant] = self.call("cuModuleGetFunction", module, lowering.entry_name(code).encode())
+            self._functions[code.key, variant] = self.call(
+                "cuModuleGetFunction", module, lowering.entry_name(code).encode()
+            )
         return self._functions[code.key, variant]

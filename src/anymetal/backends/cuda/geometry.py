@@ -69,10 +69,11 @@ def compute_ids(mapping: Mapping, words_offset: int, relabelled: bool) -> list[s
     code += _flattened_groups() if mapping.flattened else _native_groups()
     for axis in range(3):
         size, dispatch = id_name(Id.SIZE, axis), id_name(Id.DISPATCH_SIZE, axis)
+        left = f"%id.left.{axis}" if mapping.has_surplus else "-1"
         code += [
             f"%id.origin.{axis} = mul i32 {id_name(Id.GROUP, axis)}, {dispatch}",
             f"%id.left.{axis} = sub i32 {id_name(Id.THREADS, axis)}, %id.origin.{axis}",
-            f"{size} = call i32 @llvm.umin.i32(i32 {dispatch}, i32 {f'%id.left.{axis}' if mapping.has_surplus else -1})",
+            f"{size} = call i32 @llvm.umin.i32(i32 {dispatch}, i32 {left})",
         ]
     code += _flattened_threads() if mapping.flattened else _native_threads()
     code += [f"{id_name(Id.GLOBAL, axis)} = add i32 %id.origin.{axis}, {id_name(Id.LOCAL, axis)}" for axis in range(3)]
@@ -100,7 +101,11 @@ def _metal_x(relabelled: bool) -> list[str]:
 
 def _native_groups() -> list[str]:
     registers = {Id.GROUP: "ctaid", Id.GROUPS: "nctaid", Id.DISPATCH_SIZE: "ntid"}
-    return [f"{id_name(which, axis)} = add i32 %id.{name}.{axis}, 0" for which, name in registers.items() for axis in range(3)]
+    return [
+        f"{id_name(which, axis)} = add i32 %id.{name}.{axis}, 0"
+        for which, name in registers.items()
+        for axis in range(3)
+    ]
 
 
 def _native_threads() -> list[str]:

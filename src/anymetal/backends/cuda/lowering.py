@@ -53,9 +53,20 @@ def tail_offsets(code: KernelCode, layout: ArgumentLayout) -> tuple[int, int]:
 
 def to_ptx(code: KernelCode, variant: Variant) -> bytes:
     """PTX 7.8 is the first to have Hopper, and any CUDA 12 driver loads it."""
-    flags = ["-x", "ir", "-O3", "-S", "-w", "--target=nvptx64-nvidia-cuda", f"-march=sm_{variant.architecture}", "-nogpulib"]
+    flags = [
+        "-x",
+        "ir",
+        "-O3",
+        "-S",
+        "-w",
+        "--target=nvptx64-nvidia-cuda",
+        f"-march=sm_{variant.architecture}",
+        "-nogpulib",
+    ]
     flags += ["-ffp-contract=on", "-Xclang", "-target-feature", "-Xclang", "+ptx78", "-", "-o", "-"]
-    return cache.fetch(cache.key(code.key, variant), lambda: toolchain.output_of("clang", flags, str(lower(code, variant)).encode()))
+    return cache.fetch(
+        cache.key(code.key, variant), lambda: toolchain.output_of("clang", flags, str(lower(code, variant)).encode())
+    )
 
 
 def lower(code: KernelCode, variant: Variant) -> Module:
@@ -83,8 +94,9 @@ def lower(code: KernelCode, variant: Variant) -> Module:
 
     parameter = f'ptr byval([{cancellation + 24} x i8]) align 16 "nvvm.grid_constant" {BLOCK}'
     bound = f' "nvvm.maxntid"="{variant.max_threads}"' if variant.max_threads else ""
+    attributes = f"convergent nounwind null_pointer_is_valid{bound}"
     body = "\n".join(map(str, kernel.blocks))
-    module.add(f"define ptx_kernel void @{entry_name(code)}({parameter}) convergent nounwind null_pointer_is_valid{bound} {{\n{body}\n}}")
+    module.add(f"define ptx_kernel void @{entry_name(code)}({parameter}) {attributes} {{\n{body}\n}}")
     return module
 
 
@@ -109,7 +121,9 @@ def _lower_sync_points(kernel: Function, variant: Variant) -> None:
             code.append(f"{lanes} = call i32 @am.wait_turn(i32 {2 * point.rank + is_barrier})")
         elif point.kind == "converge":
             full = point.complete and not may_be_short
-            code.append(f"{lanes} = {'add i32 -1, 0' if full else 'call i32 @llvm.nvvm.vote.ballot.sync(i32 -1, i1 true)'}")
+            code.append(
+                f"{lanes} = {'add i32 -1, 0' if full else 'call i32 @llvm.nvvm.vote.ballot.sync(i32 -1, i1 true)'}"
+            )
         if is_barrier and point not in taking_turns:
             aligned = point.complete and plan.whole_group and not (variant.mapping.has_surplus or variant.stoppable)
             code.append(f"call void @llvm.nvvm.barrier.cta.sync{'.aligned' if aligned else ''}.all(i32 0)")
@@ -129,7 +143,9 @@ def _scope_atomics(kernel: Function) -> None:
 def _poll_in_loops(kernel: Function, offset: int) -> None:
     blocks = {block.label: block for block in kernel.blocks}
     for source in dict.fromkeys(source for source, _ in flow.back_edges(kernel)):
-        blocks[source].instructions.insert(-1, Instruction("call void @am.poll(ptr %stop.count, i64 %stop.start, ptr %stop.words)"))
+        blocks[source].instructions.insert(
+            -1, Instruction("call void @am.poll(ptr %stop.count, i64 %stop.start, ptr %stop.words)")
+        )
     kernel.prepend(
         [
             "%stop.count = alloca i32",

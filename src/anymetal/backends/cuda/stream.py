@@ -145,7 +145,9 @@ class CudaStream(Stream):
 
     def batch(self, commands: Sequence[Command]) -> Callable[[int], None]:
         backend, recorder = self._backend, CudaStream(self._backend)
-        backend.call("cuStreamBeginCapture", recorder.handle, driver.api().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
+        backend.call(
+            "cuStreamBeginCapture", recorder.handle, driver.api().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        )
         try:
             for command in commands:
                 command(recorder)

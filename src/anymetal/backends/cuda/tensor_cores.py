@@ -12,6 +12,8 @@ from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.passes import ranks
 
 _FORMATS = {"half": ("f16", 75), "bfloat": ("bf16", 80)}  # PTX's name, and the first architecture that has it
+_MMA_REGISTERS = "{$0,$1,$2,$3}, {$4,$5}, {$6}, {$7,$8,$9,$10}"
+_PURE = "convergent memory(none)"
 _FOUR_FLOATS = "{ float, float, float, float }"
 
 
@@ -39,7 +41,9 @@ def lower_matrix_products(kernel: Function, architecture: int) -> None:
 
 def _product(call: Instruction, definitions: dict[str, Instruction], architecture: int) -> _Product:
     values = [argument.value for argument in call.arguments()]
-    widened = [found.operand(0) for value in values[:4] if (found := definitions.get(value)) and found.opcode == "fpext"]
+    widened = [
+        found.operand(0) for value in values[:4] if (found := definitions.get(value)) and found.opcode == "fpext"
+    ]
     kinds = {operand.type for operand in widened}
     if len(widened) == 4 and len(kinds) == 1 and architecture >= _FORMATS[widened[0].type][1]:
         narrow = [operand.value for operand in widened]
@@ -117,11 +121,11 @@ class _Writer:
     def _on_tensor_cores(self, product: _Product) -> None:
         kind, upper = product.kind, product.partner or product
         name, b = _FORMATS[kind][0], self._packed(kind, product.b)
-        b = self._emit(f'call i32 asm "movmatrix.sync.aligned.m8n8.trans.b16 $0, $1;", "=r,r"(i32 {b}) convergent memory(none)')
+        b = self._emit(f'call i32 asm "movmatrix.sync.aligned.m8n8.trans.b16 $0, $1;", "=r,r"(i32 {b}) {_PURE}')
         operands = [f"i32 {self._packed(kind, upper.a)}", f"i32 {self._packed(kind, product.a)}", f"i32 {b}"]
         operands += [f"float {value}" for value in (*upper.c, *product.c)]
-        text = f"mma.sync.aligned.m16n8k8.row.col.f32.{name}.{name}.f32 {{$0,$1,$2,$3}}, {{$4,$5}}, {{$6}}, {{$7,$8,$9,$10}};"
-        call = f'call {_FOUR_FLOATS} asm "{text}", "=f,=f,=f,=f,r,r,r,f,f,f,f"({", ".join(operands)}) convergent memory(none)'
+        text = f"mma.sync.aligned.m16n8k8.row.col.f32.{name}.{name}.f32 {_MMA_REGISTERS};"
+        call = f'call {_FOUR_FLOATS} asm "{text}", "=f,=f,=f,=f,r,r,r,f,f,f,f"({", ".join(operands)}) {_PURE}'
         result = self._emit(call)
         rows = [self._emit(f"extractvalue {_FOUR_FLOATS} {result}, {index}") for index in range(4)]
         if product.partner:

@@ -7,11 +7,28 @@ from anymetal.compiler.ir import syntax
 from anymetal.compiler.ir.syntax import NAME, Operand
 
 CASTS = frozenset(
-    ["trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp", "ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast"]
+    [
+        "trunc",
+        "zext",
+        "sext",
+        "fptrunc",
+        "fpext",
+        "fptoui",
+        "fptosi",
+        "uitofp",
+        "sitofp",
+        "ptrtoint",
+        "ptrtoaddr",
+        "inttoptr",
+        "bitcast",
+        "addrspacecast",
+    ]
 )
 DIVISIONS = frozenset(["udiv", "sdiv", "urem", "srem"])
 SHIFTS = frozenset(["shl", "lshr", "ashr"])
-BINARY = frozenset(["add", "sub", "mul", "and", "or", "xor", "fadd", "fsub", "fmul", "fdiv", "frem"]) | DIVISIONS | SHIFTS
+BINARY = (
+    frozenset(["add", "sub", "mul", "and", "or", "xor", "fadd", "fsub", "fmul", "fdiv", "frem"]) | DIVISIONS | SHIFTS
+)
 
 _HEAD = re.compile(rf"\s*(?:(%{NAME}) = )?(?:(?:tail|musttail|notail) )?(\w+) ?")
 _ATTACHMENT = re.compile(r", !([\w.]+) (!\d+|!\{[^}]*\})$")

@@ -39,7 +39,9 @@ def lower_arguments(
             return None
         position, name = int(call.arguments()[0].value), kernel.fresh("argument")
         if callee == entry.THREADGROUP_BUFFER:
-            offset = load_word(name, layout.size + 4 * position) if position else [f"{name} = add i32 {first_offset}, 0"]
+            offset = (
+                load_word(name, layout.size + 4 * position) if position else [f"{name} = add i32 {first_offset}, 0"]
+            )
             address = f"{result} = getelementptr inbounds i8, ptr addrspace(3) {name}.base, i32 {name}.aligned"
             return [*offset, f"{name}.aligned = and i32 {name}, -16", f"{name}.base = {threadgroup_base}", address]
         placement = layout.placements[position]

@@ -71,6 +71,10 @@ def used_inputs(kernel: Function) -> tuple[list[int], list[int]]:
     return asked_of(DEVICE_BUFFER, CONSTANT_BUFFER), asked_of(THREADGROUP_BUFFER)
 
 
+def used_ids(kernel: Function) -> set[Id]:
+    return {Id(int(call.arguments()[0].value)) for call, _ in kernel.skim(f"{ID}(")}
+
+
 class _Writer:
     def __init__(self, entry: EntryPoint) -> None:
         self._resources = entry.resources
@@ -92,7 +96,9 @@ class _Writer:
         if not isinstance(kind, Pointer):
             return self._builtin(parameter.builtin or "", kind, 0)
         if kind.space == "threadgroup":
-            return self._emit(f"call align 16 ptr addrspace(3) {THREADGROUP_BUFFER}(i32 {self._threadgroup.index(parameter)})")
+            return self._emit(
+                f"call align 16 ptr addrspace(3) {THREADGROUP_BUFFER}(i32 {self._threadgroup.index(parameter)})"
+            )
         # The runtime checks both of these, which lets a guarded read of the value move out of a loop.
         known = f"align {kind.pointee.alignment}"
         if kind.is_reference and kind.pointee.size:

@@ -30,7 +30,11 @@ def keep_lanes_in_step(kernel: Function) -> None:
     if not accesses:
         return
     blocks = {block.label: block for block in kernel.blocks}
-    marked = [label for label, block in blocks.items() if any(i in accesses or i.callee in _POINTS for i in block.instructions)]
+    marked = [
+        label
+        for label, block in blocks.items()
+        if any(i in accesses or i.callee in _POINTS for i in block.instructions)
+    ]
     analysis = Uniformity(kernel, marked, whole_group=False, trust_marks=True)
     apart, edges = analysis.divergent_blocks, flow.successors(kernel)
     together = blocks.keys() - apart - _inside_divergent_loops(kernel, apart)
@@ -55,7 +59,12 @@ def keep_lanes_in_step(kernel: Function) -> None:
             for instruction in blocks[label].instructions:
                 if label in together:
                     is_branch = instruction is blocks[label].terminator
-                    if _conflict(state, ahead(label) if is_branch else accesses.get(instruction, _CLEAN), is_branch, analysis.varying):
+                    if _conflict(
+                        state,
+                        ahead(label) if is_branch else accesses.get(instruction, _CLEAN),
+                        is_branch,
+                        analysis.varying,
+                    ):
                         before.add(instruction)
                 if instruction in before or (instruction.callee in _POINTS and label not in apart):
                     state = _CLEAN
@@ -66,7 +75,9 @@ def keep_lanes_in_step(kernel: Function) -> None:
                 changed |= passed_on != entering[target]
                 entering[target] = passed_on
     call = f"call i32 {ranks.CONVERGE}(i32 {ranks.LAST_RANK}, ptr null)"
-    kernel.rewrite(lambda instruction: [f"{kernel.fresh('lanes')} = {call}", instruction] if instruction in before else None)
+    kernel.rewrite(
+        lambda instruction: [f"{kernel.fresh('lanes')} = {call}", instruction] if instruction in before else None
+    )
 
 
 def _joined(a: _State, b: _State) -> _State:
@@ -82,12 +93,22 @@ def _conflict(past: _State, coming: _State, some_lanes: bool, varying: set[str])
 
 def _inside_divergent_loops(kernel: Function, apart: set[str]) -> set[str]:
     """Blocks that lead to a SIMD operation which lanes reach in different iterations, just before a `break`."""
-    calls = [(call, block.label) for block in kernel.blocks for call in block.instructions if call.callee in (ranks.LATCH, ranks.CONVERGE)]
-    loops = [[int(rank.value) for rank in call.arguments()] for call, label in calls if call.callee == ranks.LATCH and label in apart]
+    calls = [
+        (call, block.label)
+        for block in kernel.blocks
+        for call in block.instructions
+        if call.callee in (ranks.LATCH, ranks.CONVERGE)
+    ]
+    loops = [
+        [int(rank.value) for rank in call.arguments()]
+        for call, label in calls
+        if call.callee == ranks.LATCH and label in apart
+    ]
     inside = [
         label
         for call, label in calls
-        if call.callee == ranks.CONVERGE and label not in apart
+        if call.callee == ranks.CONVERGE
+        and label not in apart
         and any(first <= int(call.arguments()[0].value) <= last for last, first in loops)
     ]
     return flow.reachable(flow.reverse(flow.successors(kernel)), inside, avoiding=apart)

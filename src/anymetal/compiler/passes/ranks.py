@@ -54,7 +54,9 @@ def declare_points(module: Module) -> None:
 
 
 def drop_uniform_marks(kernel: Function) -> None:
-    kernel.rewrite(lambda call: [f"{call.result} = add i32 {call.arguments()[0].value}, 0"] if call.callee == UNIFORM else None)
+    kernel.rewrite(
+        lambda call: [f"{call.result} = add i32 {call.arguments()[0].value}, 0"] if call.callee == UNIFORM else None
+    )
 
 
 def reads_other_threads(instruction: Instruction) -> bool:
@@ -64,7 +66,9 @@ def reads_other_threads(instruction: Instruction) -> bool:
 
 def _needs_lockstep(instruction: Instruction) -> bool:
     """Volatile threadgroup memory is how older code shares within a SIMD group without barriers."""
-    return instruction.is_volatile and not instruction.is_atomic and syntax.address_space(instruction.operand(1).type) == 3
+    return (
+        instruction.is_volatile and not instruction.is_atomic and syntax.address_space(instruction.operand(1).type) == 3
+    )
 
 
 class _Ranker:

@@ -77,7 +77,11 @@ def add_splits(kernel: Function, plan: SyncPlan, labels: list[str]) -> None:
         split.together = split.block.label not in analysis.divergent_blocks
         split.complete = split.together and split.block.label not in analysis.depleted_blocks
     while stragglers := [
-        after for point in plan.points if not point.together for after in point.following if after in splits and after.together
+        after
+        for point in plan.points
+        if not point.together
+        for after in point.following
+        if after in splits and after.together
     ]:
         for split in stragglers:
             split.together = split.complete = False

@@ -14,7 +14,10 @@ def drop_other_targets(module: Module, on_nvidia: bool) -> None:
         flags = {ON_NVIDIA}
         for block in function.blocks:
             for instruction in block.instructions:
-                if instruction.opcode in ("load", "trunc") and instruction.operand(instruction.opcode == "load").value in flags:
+                if (
+                    instruction.opcode in ("load", "trunc")
+                    and instruction.operand(instruction.opcode == "load").value in flags
+                ):
                     flags.add(instruction.result)
             if block.terminator.condition in flags:
                 block.instructions[-1] = Instruction(f"br label {block.terminator.targets()[not on_nvidia]}")

@@ -65,7 +65,9 @@ class Uniformity:
                 self._exits += [inside, *targets]
             # Threads may be here in different iterations, or at different times.
             for instruction in self._blocks[inside].instructions:
-                if instruction.result and (instruction.opcode in ("phi", "load") or instruction.callee == ranks.UNIFORM):
+                if instruction.result and (
+                    instruction.opcode in ("phi", "load") or instruction.callee == ranks.UNIFORM
+                ):
                     names.append(instruction.result)
         self.divergent_blocks |= region
         return names

@@ -55,6 +55,15 @@ def threadgroup_variables(module: Module) -> list[Global]:
     return sorted(found, key=lambda variable: -variable.alignment)
 
 
+def threadgroup_offsets(module: Module) -> tuple[dict[str, int], int]:
+    """Where each variable lies when they are packed together, and the bytes that they take."""
+    offsets, end = {}, 0
+    for variable in threadgroup_variables(module):
+        offsets[variable.name] = round_up(end, variable.alignment)
+        end = offsets[variable.name] + layout.size_and_alignment(module, variable.type)[0]
+    return offsets, round_up(end, 16)
+
+
 def prepare_threadgroup_variables(module: Module) -> None:
     """Clang sees them as static variables, but they have no initial value and no constructor runs."""
     for variable in threadgroup_variables(module):
@@ -73,10 +82,13 @@ def make_private(module: Module, kernel: Function) -> None:
     used = module.reachable([kernel.name])
     moved = {name for name in used if _is_computed(module, name)}
     shared = {variable.name for variable in threadgroup_variables(module)}
-    while more := {name for name in used & module.globals.keys() - moved if (moved | shared) & {*module.references(name)}}:
+    while more := {
+        name for name in used & module.globals.keys() - moved if (moved | shared) & {*module.references(name)}
+    }:
         moved |= more
     addresses = {name: kernel.fresh("variable") for name in sorted(moved)}
-    allocations, stores = [], []
+    allocations: list[str] = []
+    stores: list[str] = []
     for name, address in addresses.items():
         variable = module.globals[name]
         allocations.append(f"{address} = alloca {variable.type}, align {variable.alignment}")
@@ -98,13 +110,11 @@ def _store_constant(function: Function, kind: str, value: str, address: str) -> 
 def place_threadgroup_variables(module: Module, kernel: Function, base: str) -> None:
     """Lays the variables out from the start of the memory that `base`, an instruction's text, yields."""
     start = kernel.fresh("threadgroup")
-    code, addresses, offset = [f"{start} = {base}"], {}, 0
-    for variable in threadgroup_variables(module):
-        offset = round_up(offset, variable.alignment)
-        addresses[variable.name] = kernel.fresh("shared")
-        code.append(f"{addresses[variable.name]} = getelementptr inbounds i8, ptr addrspace(3) {start}, i64 {offset}")
-        offset += layout.size_and_alignment(module, variable.type)[0]
-        del module.globals[variable.name]
+    code, addresses = [f"{start} = {base}"], {}
+    for name, offset in threadgroup_offsets(module)[0].items():
+        addresses[name] = kernel.fresh("shared")
+        code.append(f"{addresses[name]} = getelementptr inbounds i8, ptr addrspace(3) {start}, i64 {offset}")
+        del module.globals[name]
     _relocate(kernel, addresses, code)
 
 

@@ -63,7 +63,9 @@ class AttributeRewriter:
             return f'__attribute__((annotate("host_name=" {source.spelled(arguments)}))) '
         if attribute.name == "function_constant" or self._is_late(arguments):
             return f'__attribute__((annotate("{attribute.name}={source.spelled(arguments)}"))) '
-        numbers = "".join(f", (int)({source.rewritten(x)})" for x in source.split_commas(arguments.start, arguments.stop))
+        numbers = "".join(
+            f", (int)({source.rewritten(x)})" for x in source.split_commas(arguments.start, arguments.stop)
+        )
         return f'__attribute__((annotate("{attribute.name}"{numbers}))) '
 
     def _function(self, function: Declaration) -> None:
@@ -73,7 +75,9 @@ class AttributeRewriter:
         leading = range(function.head, function.parameters.start - 1 if is_called else function.end)
         trailing = range(function.parameters.stop + 1, function.body.start if function.body else function.end)
         attributes = [*self._attributes(leading), *self._attributes(trailing if is_called else range(0))]
-        keywords = [at for at in source.top_level(leading.start, leading.stop) if source[at] in ("kernel", "vertex", "fragment")]
+        keywords = [
+            at for at in source.top_level(leading.start, leading.stop) if source[at] in ("kernel", "vertex", "fragment")
+        ]
         stages = {source[at] for at in keywords} | {attribute.name for attribute in attributes}
         for at in keywords:
             source.tokens[at].text = ""
@@ -126,7 +130,9 @@ class AttributeRewriter:
         for attribute in filter(_describes_input, self._attributes(member.span)):
             is_slot = attribute.name in BINDINGS and attribute.arguments and not self._is_late(attribute.arguments)
             value = source.rewritten(attribute.arguments) if is_slot else "-1"
-            source.tokens[member.end - 1].after += f" static constexpr int {MEMBER_PREFIX}{attribute.name}__{name} = {value};"
+            source.tokens[
+                member.end - 1
+            ].after += f" static constexpr int {MEMBER_PREFIX}{attribute.name}__{name} = {value};"
 
 
 def _describes_input(attribute: Attribute) -> bool:

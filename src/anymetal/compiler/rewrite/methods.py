@@ -19,7 +19,9 @@ def rewrite_methods(source: Source, declarations: list[Declaration]) -> None:
         if declaration.kind == "class":
             _drop_repeats(source, [member for member in declaration.members if member.kind == "function"])
             _keep_aggregate(source, declaration)
-    _drop_repeats(source, [d for d in declarations if d.kind == "function" and d.body and not d.owner and _space(source, d)])
+    _drop_repeats(
+        source, [d for d in declarations if d.kind == "function" and d.body and not d.owner and _space(source, d)]
+    )
 
 
 def _qualifiers(source: Source, function: Declaration) -> range:

@@ -9,7 +9,7 @@ from anymetal.compiler.rewrite.tokens import Source
 from anymetal.core.reflection import EntryPoint
 
 _FEATURES = {
-    "ray tracing": r"ray|intersector|intersection_\w+|\w*acceleration_structure|triangle_data|instancing|world_space_data",
+    "ray tracing": r"ray|intersect(or|ion_\w+)|\w*acceleration_structure|(triangle|world_space)_data|instancing",
     "imageblocks": r"imageblock\w*",
     "mesh shading": r"mesh|mesh_grid_properties|topology",
     "tessellation": r"MTL(Quad|Triangle)TessellationFactorsHalf|patch_control_point",

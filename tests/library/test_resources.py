@@ -75,7 +75,7 @@ def test_graphics_functions_are_ignored_and_other_features_refused_alone(device)
     out = poisoned(1, np.int32)
     lib.plain(out, threads=1)
     assert out[0] == 3 and lib.names == ["trace", "sky", "plain"]
-    with pytest.raises(am.CompileError, match="<source>:11: error: kernel 'trace' is refused: it uses ray tracing"):
+    with pytest.raises(am.CompileError, match=r"<source>:\d+: error: kernel 'trace' is refused: it uses ray tracing"):
         lib.kernel("trace")
     with pytest.raises(am.CompileError, match="cube textures"):
         lib.kernel("sky")

@@ -10,15 +10,16 @@ from anymetal.backends.cpu import native_code
 from anymetal.compiler.options import DEFAULT_STANDARD, Options
 from anymetal.compiler.unit import Unit
 from anymetal.runtime import inspection, values
-from anymetal.runtime.library import read_unit
+from anymetal.runtime.library import read_unit, standalone_sources
 from conformance import corpus
 from conformance.mlx.support import SOURCES
 
 CORPORA = {"ggml": corpus.ggml, "mlx": corpus.mlx}
 
 
+@functools.cache
 def source_files(name: str) -> list[Path]:
-    return sorted((SOURCES if name == "mlx" else corpus.ggml().kernels).glob("*.metal"))
+    return standalone_sources(SOURCES if name == "mlx" else corpus.ggml().kernels)
 
 
 @functools.lru_cache(maxsize=2)

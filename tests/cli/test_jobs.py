@@ -88,7 +88,7 @@ def test_a_bad_job_names_its_key(cli, folder, change, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{\n"a": 1,,}', "job.json:2:8: not valid JSON"),
+        ('{\n"a": 1 2}', "job.json:2:8: not valid JSON"),
         ("[" * 100_000, "nested too deeply"),
         ('{"a": 1, "a": 2}', "twice"),
         ("[]", "must be an object"),
@@ -99,3 +99,14 @@ def test_text_that_is_no_job(cli, folder, text, message):
     (folder / "job.json").write_text(text)
     result = cli("run", "job.json")
     assert result.status == 2 and message in result.err
+
+
+def test_comments_and_trailing_commas(cli, folder):
+    text = (
+        (folder / "gpumkat.json")
+        .read_text()
+        .replace("3.0]", "3.0, /* more, ] */ ], // why")
+        .replace('"left"', '"a//b,]"')
+    )
+    (folder / "job.json").write_text(text.replace("// why", "// why\n"))
+    assert buffers(cli("run", "job.json", "--format", "json"))["a//b,]"][:4] == [1, 2, 3, 0]

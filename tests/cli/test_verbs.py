@@ -36,6 +36,9 @@ def test_csv_keeps_names_from_becoming_formulas(cli, folder):
 
 
 def test_compile_is_a_gate_that_reports_every_file(cli, folder):
+    (folder / "fragment.metal").write_text("constant float2 part = metal::exp(float2(1));")
+    with open(folder / "kernels.metal", "a") as file:
+        file.write('#include "fragment.metal"')
     assert cli("compile", "kernels.metal").status == 0
     (folder / "bad.metal").write_text("kernel void k() {\n  nope;\n}")
     result = cli("compile", ".")

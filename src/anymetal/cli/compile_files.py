@@ -78,9 +78,11 @@ def compile_files(
 
 
 def _sources(paths: list[Path]) -> list[Path]:
+    from anymetal.runtime.library import standalone_sources
+
     sources = []
     for path in paths:
-        if not (found := sorted(path.rglob("*.metal")) if path.is_dir() else [path]):
+        if not (found := standalone_sources(path) if path.is_dir() else [path]):
             raise InputError(f"{path} holds no .metal file")
         sources += found
     return sources

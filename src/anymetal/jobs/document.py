@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +11,10 @@ from anymetal.core.errors import InputError, suggest
 from anymetal.core.files import read_text
 
 MAX_BYTES = 64 << 20
+# gpumkat's JSON reader accepts both.
+_STRING = r'("[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"?)'
+_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*[]}}])")
 _T = TypeVar("_T")
 _KIND_NAMES = {
     str: "text",
@@ -30,6 +35,8 @@ def parse_json(text: str, origin: str) -> Any:
             seen[key] = value
         return seen
 
+    for lenient in (_COMMENT, _TRAILING_COMMA):  # Blanked in place, so that errors keep their positions.
+        text = lenient.sub(lambda match: match[1] or re.sub(r"[^\n]", " ", match[0]), text)
     try:
         return json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:

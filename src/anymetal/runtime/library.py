@@ -1,7 +1,9 @@
 """Compiled source files."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from anymetal.compiler.diagnostics import MAX_SOURCE_BYTES
@@ -88,6 +90,17 @@ def read_unit(path: str | os.PathLike[str], options: Options) -> Unit:
     except InputError as error:
         raise UnreadableSource(str(error)) from None
     return Unit(text, os.fspath(path), options)
+
+
+def standalone_sources(folder: Path) -> list[Path]:
+    """The `.metal` files under a folder, but for the fragments that others among them include."""
+    files = sorted(path for path in folder.rglob("*.metal") if path.is_file())
+    fragments = {
+        (path.parent / name).resolve()
+        for path in files
+        for name in re.findall(r'^\s*#\s*include\s*"([^"]+\.metal)"', read_text(path, MAX_SOURCE_BYTES), re.MULTILINE)
+    }
+    return [path for path in files if path.resolve() not in fragments] or files
 
 
 def load(

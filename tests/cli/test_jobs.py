@@ -106,7 +106,8 @@ def test_comments_and_trailing_commas(cli, folder):
         (folder / "gpumkat.json")
         .read_text()
         .replace("3.0]", "3.0, /* more, ] */ ], // why")
-        .replace('"left"', '"a//b,]"')
+        
+    text = text.replace('"left"', '"a//b,]"')
     )
     (folder / "job.json").write_text(text.replace("// why", "// why\n"))
     assert buffers(cli("run", "job.json", "--format", "json"))["a//b,]"][:4] == [1, 2, 3, 0]

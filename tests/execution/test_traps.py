@@ -222,3 +222,11 @@ def test_a_word_inside_a_block_of_odd_size(device):
     body = "out[i] = *(device const uint*)((device const Block*)x)[i].high;"
     out = run_body(device, body, poisoned(9, np.uint32), before=before, count=9, x=blocks)
     np.testing.assert_array_equal(out, blocks[:, 2:6].copy().view(np.uint32)[:, 0])
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_neighbouring_loads_at_any_address(device, first):
+    x = np.arange(200, dtype=np.float32)
+    body = "x += 4 * i + (i > 20); out[i] = x[0] + 2 * x[1] + 3 * x[2] + 4 * x[3];"
+    starts = first + 4 * np.arange(40) + (np.arange(40) > 20)
+    np.testing.assert_array_equal(run_body(device, body, poisoned(40), count=40, x=x[first:]), 10 * starts + 20)

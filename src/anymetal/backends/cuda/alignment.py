@@ -20,7 +20,8 @@ _READS_MEMORY = "nounwind willreturn memory(read, inaccessiblemem: readwrite)"
 _STATE_SPACES = {"device": ("global", 1), "threadgroup": ("shared", 3)}
 
 
-def tolerate_misalignment(module: Module, kernel: Function) -> None:
+def tolerate_misalignment(module: Module, kernel: Function, unpromised: set[str]) -> None:
+    """`unpromised` names loads that are wider than any in the source, which are tested whatever their strides."""
     factors, origins = _Factors(module, kernel), pointer_origins(kernel)
 
     def change(access: Instruction) -> list[str] | None:
@@ -28,6 +29,7 @@ def tolerate_misalignment(module: Module, kernel: Function) -> None:
         if not pointers or access.is_atomic:
             return None
         known = min(factors.of(pointer.value) for pointer in pointers)
+        known = min(known, 4) if access.result in unpromised else known
         if access.opcode != "call" and not access.is_volatile:
             kind, space = access.operand(0).type, space_of(pointers[0], origins)
             size = layout.size_and_alignment(module, kind)[0] if _VECTOR.fullmatch(kind) else 0

@@ -7,6 +7,7 @@ from pathlib import Path
 from anymetal.backends.cuda import geometry, tensor_cores
 from anymetal.backends.cuda.alignment import tolerate_misalignment
 from anymetal.backends.cuda.geometry import Mapping
+from anymetal.backends.cuda.wide_loads import join_loads
 from anymetal.compiler import cache, toolchain
 from anymetal.compiler.builtins import Id
 from anymetal.compiler.ir import flow, syntax
@@ -79,7 +80,7 @@ def lower(code: KernelCode, variant: Variant) -> Module:
         tensor_cores.lower_matrix_products(kernel, variant.architecture)
     _lower_sync_points(kernel, variant)
     _scope_atomics(kernel)
-    tolerate_misalignment(module, kernel)
+    tolerate_misalignment(module, kernel, join_loads(kernel))
 
     module.add(f"{_DYNAMIC_SHARED} = external addrspace(3) global [0 x i8], align 128")
     base = f"bitcast ptr addrspace(3) {_DYNAMIC_SHARED} to ptr addrspace(3)"

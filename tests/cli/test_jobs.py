@@ -102,12 +102,6 @@ def test_text_that_is_no_job(cli, folder, text, message):
 
 
 def test_comments_and_trailing_commas(cli, folder):
-    text = (
-        (folder / "gpumkat.json")
-        .read_text()
-        .replace("3.0]", "3.0, /* more, ] */ ], // why")
-        
-    text = text.replace('"left"', '"a//b,]"')
-    )
-    (folder / "job.json").write_text(text.replace("// why", "// why\n"))
+    text = (folder / "gpumkat.json").read_text().replace("3.0]", "3.0, /* more, ] */ ], // why\n")
+    (folder / "job.json").write_text(text.replace('"left"', '"a//b,]"'))
     assert buffers(cli("run", "job.json", "--format", "json"))["a//b,]"][:4] == [1, 2, 3, 0]

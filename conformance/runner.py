@@ -1,0 +1,84 @@
+"""Runs the conformance checks in worker processes, and writes their table.
+
+Results are appended to a file as they come, so a run can be stopped, resumed, or split between machines.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from pathlib import Path
+
+import anymetal as am
+from anymetal.core.files import atomic_output
+from conformance import compile_all, ggml, lockstep, mlx, table
+
+CASES = {(case.corpus, case.kernel): case for case in (*ggml.CASES, *mlx.CASES)}
+PROGRAMS = 1000
+PARTS = ("values", "lockstep", "compile")
+
+Check = tuple[str, str, str, str, str]  # part, corpus, family, name, target
+
+
+def checks(pool: ProcessPoolExecutor, parts: list[str], devices: list[str]) -> Iterator[Check]:
+    for device in devices if "values" in parts else ():
+        yield from (("values", case.corpus, case.family, case.kernel, device) for case in CASES.values())
+    for device in devices if "lockstep" in parts else ():
+        yield from (("lockstep", "generated", "programs", str(seed), device) for seed in range(PROGRAMS))
+    for corpus in compile_all.CORPORA if "compile" in parts else ():
+        files = compile_all.source_files(corpus)
+        for file, names in zip(files, pool.map(compile_all.entry_points, [corpus] * len(files), files), strict=True):
+            yield from (("compile", corpus, file.stem, name, target) for name in names for target in ("cpu", "ptx"))
+
+
+def run(check: Check) -> dict:
+    part, corpus, family, name, target = check
+    start, error = time.perf_counter(), None
+    try:
+        if part == "values":
+            CASES[corpus, name].check(am.device(target))
+        elif part == "lockstep":
+            assert lockstep.agrees(int(name), target), "differs from the model"
+        else:
+            file = next(file for file in compile_all.source_files(corpus) if file.stem == family)
+            compile_all.compile_entry_point(corpus, file, name, target)
+    except Exception as failure:
+        error = f"{type(failure).__name__}: {failure}"[:600]
+    hardware = "" if part == "compile" else am.device(target).description
+    return {"check": check, "error": error, "hardware": hardware, "seconds": round(time.perf_counter() - start, 2)}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m conformance", description=__doc__)
+    parser.add_argument("--parts", nargs="*", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--devices", nargs="+", help="by default, every kind of device here")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--results", type=Path, default=Path(".cache/conformance.jsonl"))
+    parser.add_argument("--resume", action="store_true", help="skip the checks that have passed in --results")
+    parser.add_argument("--table", type=Path, help="write the table into this Markdown file, after its marker")
+    options = parser.parse_args()
+
+    devices = options.devices or sorted({device.name.partition(":")[0] for device in am.devices()})
+    lines = options.results.read_text().splitlines() if options.resume and options.results.exists() else []
+    results = {tuple(row["check"]): row for row in map(json.loads, lines)}
+    options.results.parent.mkdir(parents=True, exist_ok=True)
+    workers = ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn"))
+    with workers as pool, open(options.results, "a" if options.resume else "w", buffering=1) as log:
+        pending = [check for check in checks(pool, options.parts, devices) if results.get(check, {"error": 1})["error"]]
+        for count, future in enumerate(as_completed([pool.submit(run, check) for check in pending]), 1):
+            row = future.result()
+            results[row["check"]] = row
+            print(json.dumps(row), file=log)
+            if row["error"] or count % 200 == 0:
+                print(f"{count}/{len(pending)} {' '.join(row['check'])} {row['error'] or 'ok'}", file=sys.stderr)
+    text = table.render(results.values())
+    print(text)
+    if options.table:
+        introduction = options.table.read_text().partition(table.MARKER)[0]
+        with atomic_output(options.table) as file:
+            file.write(f"{introduction}{table.MARKER}\n\n{text}".encode())
+    return int(any(row["error"] for row in results.values()))

@@ -14,7 +14,7 @@ from anymetal.compiler.ir.module import Module
 from anymetal.compiler.passes.pointers import pointer_origins, space_of
 
 _ALIGNED = 16
-_BYTE_OFFSET = 4  # An offset in bytes of which nothing is known is trusted to suit a scalar.
+_BYTE_OFFSET = 4  # A stride or an offset in bytes that comes from memory is trusted to suit a scalar.
 _VECTOR = re.compile(r"i64|<[248] x (i\d+|half|bfloat|float)>")
 _READS_MEMORY = "nounwind willreturn memory(read, inaccessiblemem: readwrite)"
 _STATE_SPACES = {"device": ("global", 1), "threadgroup": ("shared", 3)}
@@ -22,7 +22,7 @@ _STATE_SPACES = {"device": ("global", 1), "threadgroup": ("shared", 3)}
 
 def tolerate_misalignment(module: Module, kernel: Function, unpromised: set[str]) -> None:
     """`unpromised` names loads that are wider than any in the source, which are tested whatever their strides."""
-    factors, origins = _Factors(module, kernel), pointer_origins(kernel)
+    factors, origins = _Factors(module, kernel, trusting=_Factors(module, kernel)), pointer_origins(kernel)
 
     def change(access: Instruction) -> list[str] | None:
         pointers = [pointer for pointer in access.pointers() if space_of(pointer, origins) != "private"]
@@ -94,10 +94,13 @@ def _tested_access(name: str, access: Instruction, words: int, piece: int, state
 
 
 class _Factors:
-    """The power of two, up to 16, that each integer and each address is a multiple of. Buffers start aligned."""
+    """The power of two, up to 16, that each integer and each address is a multiple of. Buffers start aligned.
 
-    def __init__(self, module: Module, kernel: Function) -> None:
-        self._module = module
+    Without `trusting` this is itself the trusting estimate, which takes every loaded integer for a byte offset.
+    """
+
+    def __init__(self, module: Module, kernel: Function, trusting: "_Factors | None" = None) -> None:
+        self._module, self._trusting = module, trusting
         self._definitions = kernel.definitions()
         self._known = dict.fromkeys(self._definitions, _ALIGNED)
         changed = True
@@ -134,7 +137,7 @@ class _Factors:
                 if opcode == "mul"
                 else (max if opcode == "and" else min)(left, self.of(right))
             )
-        if opcode == "load" and instruction.type == "ptr addrspace(3)":
+        if opcode in ("load", "extractelement") and (instruction.type == "ptr addrspace(3)" or not self._trusting):
             return _BYTE_OFFSET
         return _ALIGNED if instruction.type.startswith("ptr") else 1
 
@@ -148,5 +151,7 @@ class _Factors:
                 continue
             kind = kind[1:-1].partition(" x ")[2] if position else kind
             term = self.of(str(layout.size_and_alignment(self._module, kind)[0])) * self.of(index)
-            factor = min(factor, _BYTE_OFFSET if term == 1 and kind == "i8" and index[0] == "%" else term)
+            if kind == "i8" and self._trusting:
+                term = max(term, min(self._trusting.of(index), _BYTE_OFFSET))
+            factor = min(factor, term)
         return factor

@@ -25,6 +25,7 @@ from anymetal.core.types import round_up
 MAX_STATIC_SHARED_BYTES = 48 << 10
 _DYNAMIC_SHARED = "@am_threadgroup"
 _ARCHITECTURES = (90, 80, 75, 70)
+_NARROW_STORE = re.compile(rb"(?<=^\t)(st(?:\.\w+)*\.b(?:8|16)\s+\[[^]]*\],) (%r\d+);", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,16 @@ def to_ptx(code: KernelCode, variant: Variant) -> bytes:
         "-nogpulib",
     ]
     flags += ["-ffp-contract=on", "-Xclang", "-target-feature", "-Xclang", "+ptx78", "-", "-o", "-"]
-    return cache.fetch(
-        cache.key(code.key, variant), lambda: toolchain.output_of("clang", flags, str(lower(code, variant)).encode())
-    )
+
+    def build() -> bytes:
+        return _truncate_before_storing(toolchain.output_of("clang", flags, str(lower(code, variant)).encode()))
+
+    return cache.fetch(cache.key(code.key, variant), build)
+
+
+def _truncate_before_storing(ptx: bytes) -> bytes:
+    """A narrow store of a 32-bit register should take its low bits. If it holds a float, ptxas 13.0 converts that."""
+    return _NARROW_STORE.sub(rb"{ .reg .b16 low; cvt.u16.u32 low, \2; \1 low; }", ptx)
 
 
 def lower(code: KernelCode, variant: Variant) -> Module:

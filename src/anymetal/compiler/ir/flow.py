@@ -58,9 +58,10 @@ def post_dominators(edges: Edges, start: str) -> dict[str, str]:
     leaving = reachable(backward, [EXIT])
     for label in forward:
         if label not in leaving:
-            forward[label].append(EXIT)
-            backward[EXIT].append(label)
-            leaving |= reachable(backward, [label], avoiding=leaving)
+            for end in _ends_of_endless_loop(forward, backward, label):
+                forward[end].append(EXIT)
+                backward[EXIT].append(end)
+            leaving = reachable(backward, [EXIT])
 
     # Cooper, Harvey and Kennedy's iteration, on the reversed graph.
     order = postorder(backward, EXIT)
@@ -80,6 +81,16 @@ def post_dominators(edges: Edges, start: str) -> dict[str, str]:
             changed |= parent.get(label) != common
             parent[label] = common
     return parent
+
+
+def _ends_of_endless_loop(forward: Edges, backward: Edges, start: str) -> list[str]:
+    """The blocks that branch back to the header of a loop that `start` ends up in. `forward` is in postorder."""
+    loop = reachable(forward, [start])
+    while beyond := loop - reachable(backward, [start]):
+        start = next(label for label in forward if label in beyond)
+        loop = reachable(forward, [start])
+    header = [label for label in forward if label in loop][-1]
+    return [label for label in backward[header] if label in loop]
 
 
 def remove_unreachable(function: Function) -> None:

@@ -269,12 +269,10 @@ using namespace __am::math;
     return x;                                                    \
   }
 __AM_APPROXIMATION(nvidia_exp2, "ex2.approx.f32")
-__AM_APPROXIMATION(nvidia_log2, "lg2.approx.f32")
 __AM_APPROXIMATION(nvidia_rsqrt, "rsqrt.approx.f32")
 
 __AM_INLINE float exp2(float x) { return __am_on_nvidia ? nvidia_exp2(x) : math::exp2(x); }
 __AM_INLINE float exp(float x) { return __am_on_nvidia ? nvidia_exp2(x * float(1 / ln2)) : math::exp(x); }
-__AM_INLINE float log2(float x) { return __am_on_nvidia ? nvidia_log2(x) : math::log2(x); }
 __AM_INLINE float rsqrt(float x) { return __am_on_nvidia ? nvidia_rsqrt(x) : 1 / sqrt(x); }
 __AM_INLINE float sin(float x) { return sine(reduce_quickly(x)); }
 __AM_INLINE float cos(float x) { return cosine(reduce_quickly(x)); }

@@ -168,3 +168,19 @@ def test_a_loop_with_a_barrier_that_threads_leave_at_different_times(device):
         out[i] = sum;"""
     out = run_body(device, body, poisoned(64, np.int32), count=64, x=np.int32([150]))
     np.testing.assert_array_equal(out, [sum(range(t, 150, 64)) for t in range(64)])
+
+
+def test_a_loop_inside_a_divergent_branch_of_a_barrier_loop(device):
+    body = """threadgroup int s[64]; int total = 0;
+        for (int round = 0; round < x[0]; round++) {
+            threadgroup_barrier(mem_flags::mem_threadgroup);
+            if (t % 3) s[t] = round;
+            else for (int k = 0; k < x[0] + int(t % 2); k++) s[t] = k + round;
+            threadgroup_barrier(mem_flags::mem_threadgroup);
+            total += simd_sum(s[63 - t]);
+        }
+        out[i] = total;"""
+    t = np.arange(63, -1, -1)
+    sums = sum(np.where(t % 3, 0, 2 + t % 2) + round_ for round_ in range(3)).reshape(2, 32).sum(1)
+    out = run_body(device, body, poisoned(64, np.int32), count=64, x=np.int32([3]))
+    np.testing.assert_array_equal(out, sums.repeat(32))

@@ -230,3 +230,11 @@ def test_neighbouring_loads_at_any_address(device, first):
     body = "x += 4 * i + (i > 20); out[i] = x[0] + 2 * x[1] + 3 * x[2] + 4 * x[3];"
     starts = first + 4 * np.arange(40) + (np.arange(40) > 20)
     np.testing.assert_array_equal(run_body(device, body, poisoned(40), count=40, x=x[first:]), 10 * starts + 20)
+
+
+def test_a_narrow_store_takes_the_low_bits_of_a_float(device):
+    x = np.float32([1.2345678, -77.123])
+    body = "uint bits = as_type<uint>(x[i] * 2); out[3 * i] = bits; *(device ushort*)(out + 6 + 2 * i) = bits;"
+    out = run_body(device, body, np.zeros(10, np.uint8), count=2, x=x)
+    low = (x * 2).view(np.uint8).reshape(2, 4)
+    np.testing.assert_array_equal(out, [low[0, 0], 0, 0, low[1, 0], 0, 0, *low[0, :2], *low[1, :2]])

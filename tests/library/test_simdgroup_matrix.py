@@ -60,3 +60,22 @@ def test_the_gemm_example(device):
     c = poisoned((256, 384))
     am.load(EXAMPLES / "gemm.metal", device).gemm(a, b, c, 384, 96, groups=(3, 2), group_size=128)
     np.testing.assert_allclose(c, a.astype(np.float64) @ b.astype(np.float64), atol=2e-4)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("peek", [0, 1, 4])
+def test_a_sum_of_five_steps_of_which_one_is_read(device, dtype, peek):
+    body = f"""simdgroup_matrix<{METAL_NAMES[np.dtype(dtype).name]}, 8, 8> top, bottom, right;
+        simdgroup_float8x8 upper(0), lower(0);
+        _Pragma("unroll") for (int k = 0; k < 5; k++) {{
+            simdgroup_load(top, a + 8 * k, 40); simdgroup_load(bottom, a + 320 + 8 * k, 40);
+            simdgroup_load(right, b + 64 * k);
+            simdgroup_multiply_accumulate(upper, top, right, upper);
+            simdgroup_multiply_accumulate(lower, bottom, right, lower);
+            if (k == {peek}) simdgroup_store(upper, out + 128);
+        }}
+        simdgroup_store(upper, out); simdgroup_store(lower, out + 64);"""
+    a, b = rng.standard_normal((16, 40)).astype(dtype), rng.standard_normal((40, 8)).astype(dtype)
+    out = run_body(device, body, poisoned((24, 8)), count=32, a=a, b=b)
+    a, b, depth = a.astype(np.float64), b.astype(np.float64), 8 * peek + 8
+    np.testing.assert_allclose(out, np.vstack([a @ b, a[:8, :depth] @ b[:depth]]), atol=2e-5)

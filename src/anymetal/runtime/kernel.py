@@ -3,7 +3,6 @@
 import copy
 import math
 import numbers
-import struct
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,7 +16,6 @@ from anymetal.core.reflection import EntryPoint, Parameter
 from anymetal.runtime import dlpack, grids, shader_log
 from anymetal.runtime.binding import match_arguments
 from anymetal.runtime.block import BlockBuilder
-from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.device import Device
 from anymetal.runtime.queue import Launch, Queue
 from anymetal.runtime.shortcut import Packer, make_packer
@@ -25,7 +23,7 @@ from anymetal.runtime.staging import Staging
 
 Extent = int | Sequence[int] | None
 _Value = TypeVar("_Value")
-_MAX_REMEMBERED = 512
+_MAX_REMEMBERED, _MAX_SHORTCUTS_PER_GRID = 512, 16
 
 
 class Kernel:
@@ -40,7 +38,7 @@ class Kernel:
         self._timeout: float | None = None
         self._limits = grids.Limits()
         self._launchers: dict[LaunchShape, Launcher] = {}
-        self._shortcuts: dict[tuple[Any, ...], tuple[Packer, Launcher]] = {}
+        self._shortcuts: dict[tuple[Any, ...], list[tuple[Packer, Launcher]]] = {}
 
     def __repr__(self) -> str:
         return f"<anymetal.Kernel {self.name}({', '.join(p.name for p in self._entry.resources)}) on {self.device}>"
@@ -88,28 +86,20 @@ class Kernel:
         **named: Any,
     ) -> Launch:
         """Launches the kernel. With host arrays among the arguments it waits; otherwise it only queues."""
-        lengths = tuple(threadgroup_memory.items()) if type(threadgroup_memory) is dict else threadgroup_memory
-        signature: list[Any] = [threads, groups, group_size, lengths, *named]
-        arguments = (*positional, *named.values()) if named else positional
-        words = []
-        for value in arguments:
-            if type(value) is Buffer:
-                signature.append(value._signature)
-                words.append(value.address)
-            else:
-                signature.append(type(value))
-                words.append(value)
-        key: tuple[Any, ...] | None = tuple(signature)
+        key: tuple[Any, ...] | None = (threads, groups, group_size)
+        arguments = positional
+        if named or threadgroup_memory is not None:
+            lengths = tuple(threadgroup_memory.items()) if type(threadgroup_memory) is dict else threadgroup_memory
+            key, arguments = (threads, groups, group_size, lengths, *named), (*positional, *named.values())
         try:
-            pack, launcher = self._shortcuts[key]  # type: ignore[index]
-            block = pack(*words)
-        except (KeyError, struct.error, OverflowError):
+            if bindings is None and not self.device._recording:
+                for pack, launcher in self._shortcuts[key]:  # type: ignore[index]
+                    if (block := pack(arguments)) is not None:
+                        return self._queue._launch(launcher, block, self._entries, arguments)
+        except KeyError:
             pass
         except TypeError:
             key = None
-        else:
-            if bindings is None and not self.device._recording:
-                return self._queue._launch(launcher, block, self._entries, arguments)
         with self._named_in_errors():
             shape, builder, block = self._prepare(
                 positional, named, bindings, threads, groups, group_size, threadgroup_memory
@@ -123,7 +113,8 @@ class Kernel:
             and 0 not in shape.grid.threads
         )
         if repeatable and (packer := make_packer(self._entry.resources, shape.layout, positional, named)):
-            _remember(self._shortcuts, key, (packer, self._launcher(shape)))
+            others = self._shortcuts.get(key, [])[: _MAX_SHORTCUTS_PER_GRID - 1]  # type: ignore[arg-type]
+            _remember(self._shortcuts, key, [(packer, self._launcher(shape)), *others])
         return launch
 
     def _bound(self, positional: Sequence[Any], bindings: Any, grid: dict[str, Any]) -> Callable[[], Launch]:

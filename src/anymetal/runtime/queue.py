@@ -85,7 +85,8 @@ class Queue:
         self._stream = device._backend.create_stream(is_default)
         self._serial = 0  # of the last launch
         self._settled = 0  # Every launch up to this serial has finished, and its faults have been raised.
-        self._in_flight: deque[Launch] = deque()
+        self._last_failed = 0
+        self._in_flight: list[Launch] = []  # Their serials are consecutive.
         self._epochs: deque[tuple[Marker, int]] = deque()
         self._errors: deque[Error] = deque(maxlen=64)
         self._lock = threading.RLock()
@@ -116,12 +117,16 @@ class Queue:
         device = self.device
         if (device.breaker.open and entries) or device._backend.lost:
             self._refuse()
-        with self._lock:
-            if not self._in_flight:
+        lock, in_flight = self._lock, self._in_flight
+        try:  # `with` takes twice as long, which shows in the cost of a launch.
+            lock.acquire()
+            if not in_flight:
                 device._busy_queues[self] = None
             self._serial = serial = self._serial + 1
-            self._in_flight.append(launch := Launch(self, entries, serial, keep))
+            in_flight.append(launch := Launch(self, entries, serial, keep))
             launcher(block, serial)
+        finally:
+            lock.release()
         if not serial % _EPOCH_LENGTH:
             self._end_epoch()
         return launch
@@ -225,11 +230,14 @@ class Queue:
                 self._errors.append(self._describe(fault, suspects))
                 for launch in suspects:
                     launch._error = self._errors[-1]
-        in_flight = self._in_flight
-        while in_flight and in_flight[0]._serial <= serial and not is_lost:
-            launch = in_flight.popleft()
+                self._last_failed = max(self._last_failed, suspects[-1]._serial)
+        count = max(serial + 1 - self._in_flight[0]._serial, 0) if self._in_flight and not is_lost else 0
+        finished = self._in_flight[:count]
+        del self._in_flight[:count]
+        for launch in finished:
             launch._kept = None
-            if (launch._error or breaker.consecutive_timeouts) and launch._entries:
+        if breaker.consecutive_timeouts or self._last_failed >= serial + 1 - count:
+            for launch in (launch for launch in finished if launch._entries):
                 breaker._record(any(finding.kind == "timeout" for finding in launch.findings))
 
     def _describe(self, fault: Fault, suspects: list[Launch]) -> Error:

@@ -1,6 +1,6 @@
 """Repeats a launch that has been checked before, at the cost of one dict lookup and one `struct.pack`."""
 
-import operator
+import functools
 import struct
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,8 +11,8 @@ from anymetal.core.types import Pointer, Scalar
 from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.values import FORMATS
 
-# From each argument, as a buffer's address or a number, to the argument block.
-Packer = Callable[..., bytes]
+# From a call's arguments to its block. It gives None unless they are like those that were checked.
+Packer = Callable[[tuple[Any, ...]], bytes | None]
 
 
 def make_packer(
@@ -42,7 +42,28 @@ def make_packer(
     if sorted(order) != list(range(len(arguments))):
         return None
     pack = struct.Struct(f"{formats}{layout.size - end}x").pack
-    if order == sorted(order):
-        return pack
-    reorder = operator.itemgetter(*order)
-    return lambda *words: pack(*reorder(words))
+    expected = [value._signature if type(value) is Buffer else type(value) for value in arguments]
+    return _packer_factory(tuple(type(value) is Buffer for value in arguments), tuple(order))(pack, *expected)
+
+
+@functools.lru_cache(maxsize=256)
+def _packer_factory(is_buffer: tuple[bool, ...], order: tuple[int, ...]) -> Callable[..., Packer]:
+    """Generated as `dataclasses` does it, since a loop over the arguments would be a fifth of a launch's cost."""
+    numbers = range(len(is_buffer))
+    tests = [
+        f"type(a{i}) is Buffer and a{i}._signature == e{i}" if is_buffer[i] else f"type(a{i}) is e{i}" for i in numbers
+    ]
+    source = f"""
+def factory(pack, {"".join(f"e{i}, " for i in numbers)}):
+    def packer(arguments):
+        try:
+            [{", ".join(f"a{i}" for i in numbers)}] = arguments
+            if {" and ".join(tests) or True}:
+                return pack({", ".join(f"a{i}.address" if is_buffer[i] else f"a{i}" for i in order)})
+        except (ValueError, OverflowError, error):
+            pass
+    return packer"""
+    scope: dict[str, Any] = {"Buffer": Buffer, "error": struct.error}
+    exec(source, scope)
+    factory: Callable[..., Packer] = scope["factory"]
+    return factory

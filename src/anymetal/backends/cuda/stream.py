@@ -82,7 +82,7 @@ class CudaStream(Stream):
         dynamic_bytes = shape.threadgroup_bytes - outside
         stoppable = shape.timeout is not None
         variant = lowering.Variant(shape.layout, mapping, stoppable, backend.architecture)
-        function = ctypes.c_void_p(backend.function(code, variant, block[0] * block[1] * block[2], dynamic_bytes))
+        function = backend.function(code, variant, block[0] * block[1] * block[2], dynamic_bytes)
         config = _LAUNCH_CONFIG.pack(*blocks, *block, dynamic_bytes, self.handle, 0, 0)
         words = [*(offset - outside for offset in shape.threadgroup_offsets), *geometry.grid_words(grid)]
         # The kernel also watches the clock itself, since another driver call can hold up a cancellation.
@@ -90,7 +90,8 @@ class CudaStream(Stream):
         tail = struct.pack(f"{len(words)}I3Q", *words, self._cancellation[0] if stoppable else 0, nanoseconds, 0)
         block_bytes = ctypes.create_string_buffer(bytes(shape.layout.size) + tail, shape.layout.size + len(tail))
         parameters = (ctypes.c_void_p * 1)(ctypes.addressof(block_bytes))
-        launch_kernel = functools.partial(driver.direct("cuLaunchKernelEx"), config, function, parameters, None)
+        converted = ctypes.c_void_p.from_param(function), ctypes.byref(parameters)  # once, not at every call
+        launch_kernel = functools.partial(driver.direct("cuLaunchKernelEx"), config, *converted, None)
         whole = memoryview(block_bytes).cast("B")
         resources, serial_word = whole[: shape.layout.size], whole[-8:].cast("Q")
 

@@ -5,6 +5,7 @@ needs only a transpose. Tensor cores are used where both factors are provably ha
 for which they are exact. Other products use shuffles and float arithmetic, never TF32.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from anymetal.compiler.ir.function import Block, Function
@@ -12,7 +13,11 @@ from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.passes import ranks
 
 _FORMATS = {"half": ("f16", 75), "bfloat": ("bf16", 80)}  # PTX's name, and the first architecture that has it
-_MMA_REGISTERS = "{$0,$1,$2,$3}, {$4,$5}, {$6}, {$7,$8,$9,$10}"
+_MMA_REGISTERS = {
+    8: "{$0,$1,$2,$3}, {$4,$5}, {$6}, {$7,$8,$9,$10}",
+    16: "{$0,$1,$2,$3}, {$4,$5,$6,$7}, {$8,$9}, {$10,$11,$12,$13}",
+}
+_FIRST_WITH_DEPTH_16 = 80
 _PURE = "convergent memory(none)"
 _FOUR_FLOATS = "{ float, float, float, float }"
 
@@ -26,16 +31,22 @@ class _Product:
     c: list[str]
     partner: "_Product | None" = None  # an earlier product with the same B, which takes the other 8 rows
     is_deferred: bool = False
+    absorbed: "_Product | None" = None  # the product before it in the same sum, which its instruction does too
+    is_absorbed: bool = False
     readers: list[Instruction] = field(default_factory=list)
 
 
 def lower_matrix_products(kernel: Function, architecture: int) -> None:
     definitions = kernel.definitions()
+    use_counts: Counter[str] = Counter()
     for block in kernel.blocks:
         calls = [instruction for instruction in block.instructions if instruction.callee == ranks.MULTIPLY]
         if calls:
             products = {call: _product(call, definitions, architecture) for call in calls}
             _pair_up(block, products)
+            if architecture >= _FIRST_WITH_DEPTH_16:
+                use_counts = use_counts or Counter(name for found in kernel.instructions() for name in found.uses())
+                _join_steps(products, definitions, use_counts)
             block.instructions = _Writer(kernel).rewrite(block, products)
 
 
@@ -71,6 +82,28 @@ def _pair_up(block: Block, products: dict[Instruction, _Product]) -> None:
                 product.partner, partner.is_deferred = partner, True
             else:
                 waiting[tuple(product.b)] = source_of[instruction.result] = product
+
+
+def _join_steps(
+    products: dict[Instruction, _Product], definitions: dict[str, Instruction], use_counts: Counter[str]
+) -> None:
+    """An instruction has a depth of 16, so it does two steps of a sum if nothing else reads the first one's result."""
+    by_result = {call.result: product for call, product in products.items()}
+
+    def step_before(product: _Product) -> _Product | None:
+        parts = [definitions.get(value) for value in product.c]
+        if not all(part and part.opcode == "extractvalue" and use_counts[part.result] == 1 for part in parts):
+            return None
+        first, second = ((part.operand(0).value, part.parts()[1]) for part in parts if part)
+        is_whole = (first[1], second) == ("0", (first[0], "1")) and use_counts[first[0]] == 2
+        return by_result.get(first[0]) if is_whole else None
+
+    for product in products.values():
+        before = step_before(product)
+        if not (product.partner and before and before.partner) or before.absorbed:
+            continue
+        if before.kind == product.kind and step_before(product.partner) is before.partner:
+            product.absorbed, before.is_absorbed = before, True
 
 
 class _Writer:
@@ -119,19 +152,24 @@ class _Writer:
         self._code.append(Instruction(f"{product.call.result} = insertvalue {kind} {first}, float {elements[1]}, 1"))
 
     def _on_tensor_cores(self, product: _Product) -> None:
-        kind, upper = product.kind, product.partner or product
-        name, b = _FORMATS[kind][0], self._packed(kind, product.b)
-        b = self._emit(f'call i32 asm "movmatrix.sync.aligned.m8n8.trans.b16 $0, $1;", "=r,r"(i32 {b}) {_PURE}')
-        operands = [f"i32 {self._packed(kind, upper.a)}", f"i32 {self._packed(kind, product.a)}", f"i32 {b}"]
-        operands += [f"float {value}" for value in (*upper.c, *product.c)]
-        text = f"mma.sync.aligned.m16n8k8.row.col.f32.{name}.{name}.f32 {_MMA_REGISTERS};"
-        call = f'call {_FOUR_FLOATS} asm "{text}", "=f,=f,=f,=f,r,r,r,f,f,f,f"({", ".join(operands)}) {_PURE}'
-        result = self._emit(call)
-        rows = [self._emit(f"extractvalue {_FOUR_FLOATS} {result}, {index}") for index in range(4)]
+        sums = [*(product.partner or product).c, *product.c]
+        rows = sums if product.is_absorbed else self._multiply(product, sums)
         if product.partner:
             self._define(product.partner, rows[:2])
             self._code += product.partner.readers
         self._define(product, rows[2:])
+
+    def _multiply(self, product: _Product, sums: list[str]) -> list[str]:
+        kind, steps = product.kind, [step for step in (product.absorbed, product) if step]
+        factors = [self._packed(kind, half.a) for step in steps for half in (step.partner or step, step)]
+        transpose = 'call i32 asm "movmatrix.sync.aligned.m8n8.trans.b16 $0, $1;", "=r,r"'
+        factors += [self._emit(f"{transpose}(i32 {self._packed(kind, step.b)}) {_PURE}") for step in steps]
+        name, depth = _FORMATS[kind][0], 8 * len(steps)
+        text = f"mma.sync.aligned.m16n8k{depth}.row.col.f32.{name}.{name}.f32 {_MMA_REGISTERS[depth]};"
+        operands = ", ".join([*(f"i32 {value}" for value in factors), *(f"float {value}" for value in sums)])
+        constraints = f"=f,=f,=f,=f,{'r,' * len(factors)}f,f,f,f"
+        result = self._emit(f'call {_FOUR_FLOATS} asm "{text}", "{constraints}"({operands}) {_PURE}')
+        return [self._emit(f"extractvalue {_FOUR_FLOATS} {result}, {index}") for index in range(4)]
 
     def _with_shuffles(self, product: _Product) -> None:
         lane = self._emit("call i32 @llvm.nvvm.read.ptx.sreg.laneid()")

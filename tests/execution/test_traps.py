@@ -1,5 +1,6 @@
 """Code that a C++ compiler would silently get wrong. Each case has one answer on every device."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -224,9 +225,10 @@ def test_a_word_inside_a_block_of_odd_size(device):
     np.testing.assert_array_equal(out, blocks[:, 2:6].copy().view(np.uint32)[:, 0])
 
 
-@pytest.mark.parametrize("first", [0, 1])
-def test_neighbouring_loads_at_any_address(device, first):
-    x = np.arange(200, dtype=np.float32)
+@pytest.mark.parametrize("dtype", [np.float32, np.uint16])
+@pytest.mark.parametrize("first", [0, 1, 2])
+def test_neighbouring_loads_at_any_address(device, first, dtype):
+    x = np.arange(200, dtype=dtype)
     body = "x += 4 * i + (i > 20); out[i] = x[0] + 2 * x[1] + 3 * x[2] + 4 * x[3];"
     starts = first + 4 * np.arange(40) + (np.arange(40) > 20)
     np.testing.assert_array_equal(run_body(device, body, poisoned(40), count=40, x=x[first:]), 10 * starts + 20)
@@ -238,3 +240,11 @@ def test_a_narrow_store_takes_the_low_bits_of_a_float(device):
     out = run_body(device, body, np.zeros(10, np.uint8), count=2, x=x)
     low = (x * 2).view(np.uint8).reshape(2, 4)
     np.testing.assert_array_equal(out, [low[0, 0], 0, 0, low[1, 0], 0, 0, *low[0, :2], *low[1, :2]])
+
+
+@pytest.mark.parametrize("kind", ["half", "bfloat"])
+def test_a_byte_store_takes_the_low_bits_of_a_16_bit_float(device, kind):
+    x = np.float32([1.2345678, -77.123])
+    out = run_body(device, f"out[3 * i] = as_type<ushort>({kind}(x[i]));", np.zeros(4, np.uint8), count=2, x=x)
+    rounded = x.astype(np.float16 if kind == "half" else ml_dtypes.bfloat16)
+    np.testing.assert_array_equal(out[::3], rounded.view(np.uint8)[::2])

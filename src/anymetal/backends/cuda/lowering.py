@@ -25,7 +25,7 @@ from anymetal.core.types import round_up
 MAX_STATIC_SHARED_BYTES = 48 << 10
 _DYNAMIC_SHARED = "@am_threadgroup"
 _ARCHITECTURES = (90, 80, 75, 70)
-_NARROW_STORE = re.compile(rb"(?<=^\t)(st(?:\.\w+)*\.b(?:8|16)\s+\[[^]]*\],) (%r\d+);", re.MULTILINE)
+_NARROW_STORE = re.compile(r"(?<=^\t)(st(?:\.\w+)*\.b(8|16)\s+\[[^]]*\],) ([^;]*%r[^;]*);", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def to_ptx(code: KernelCode, variant: Variant) -> bytes:
         f"-march=sm_{variant.architecture}",
         "-nogpulib",
     ]
-    flags += ["-ffp-contract=on", "-Xclang", "-target-feature", "-Xclang", "+ptx78", "-", "-o", "-"]
+    flags += ["-ffp-contract=on", "--cuda-feature=+ptx78", "-", "-o", "-"]
 
     def build() -> bytes:
         return _truncate_before_storing(toolchain.output_of("clang", flags, str(lower(code, variant)).encode()))
@@ -74,8 +74,18 @@ def to_ptx(code: KernelCode, variant: Variant) -> bytes:
 
 
 def _truncate_before_storing(ptx: bytes) -> bytes:
-    """A narrow store of a 32-bit register should take its low bits. If it holds a float, ptxas 13.0 converts that."""
-    return _NARROW_STORE.sub(rb"{ .reg .b16 low; cvt.u16.u32 low, \2; \1 low; }", ptx)
+    """A store narrower than its register should take the low bits. If they are a float's, ptxas 13.0 converts it."""
+
+    def truncated(store: re.Match[str]) -> str:
+        head, bits, data = store.groups()
+        steps = []
+        for number, (register, width) in enumerate(re.findall(r"(%r([sd]?)\d+)", data)):
+            if (source_bits := {"s": "16", "": "32", "d": "64"}[width]) != bits:
+                steps.append(f".reg .b16 low{number}; cvt.u{bits}.u{source_bits} low{number}, {register};")
+                data = re.sub(rf"{register}\b", f"low{number}", data)
+        return f"{{ {' '.join(steps)} {head} {data}; }}" if steps else store[0]
+
+    return _NARROW_STORE.sub(truncated, ptx.decode()).encode()
 
 
 def lower(code: KernelCode, variant: Variant) -> Module:

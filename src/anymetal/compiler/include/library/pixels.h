@@ -19,6 +19,13 @@ struct Format {
   __AM_FUNC uint place(uint channel) const { return is_bgra() && channel % 2 == 0 ? 2 - channel : channel; }
 };
 
+// Its words are indexed from the texture's start, so that the strides prove their alignment.
+struct Pixel {
+  __AM_DEVICE uchar* data;
+  ulong index;
+  template <class T> __AM_INLINE __AM_DEVICE T& word(uint words, uint which) const { return ((__AM_DEVICE T*)data)[index * words + which]; }
+};
+
 // The levels lie one after another, each as [depth or layer][row][column].
 struct Image {
   __AM_DEVICE uchar* data;
@@ -32,11 +39,11 @@ struct Image {
     uint3 extent = size(level);
     return level < levels & layer < layers & at.x < extent.x & at.y < extent.y & at.z < extent.z;
   }
-  __AM_INLINE __AM_DEVICE uchar* address(uint3 at, uint layer, uint level) const {
+  __AM_INLINE Pixel pixel(uint3 at, uint layer, uint level) const {
     ulong before = 0;
     for (uint earlier = 0; earlier < level; earlier++) before += ulong(size(earlier).x) * size(earlier).y * size(earlier).z * layers;
     uint3 extent = size(level);
-    return data + (before + ulong((layer + at.z) * extent.y + at.y) * extent.x + at.x) * (format.channels() * format.channel_bytes());
+    return {data, before + ulong((layer + at.z) * extent.y + at.y) * extent.x + at.x};
   }
 };
 
@@ -44,13 +51,13 @@ struct Image {
 __AM_INLINE bool is_one_word(Format format) { return format.channels() * format.channel_bytes() == 4; }
 __AM_INLINE uint first_bit(Format format, uint channel) { return format.place(channel) * format.bits(0); }
 
-__AM_INLINE uint load_code(Format format, __AM_DEVICE uchar* pixel, uint channel) {
-  if (format.channel_bytes() == 4) return ((__AM_DEVICE uint*)pixel)[channel];
-  if (is_one_word(format)) return pack::field(*(__AM_DEVICE uint*)pixel, first_bit(format, channel), format.bits(channel));
-  return format.channel_bytes() == 2 ? ((__AM_DEVICE ushort*)pixel)[channel] : pixel[channel];
+__AM_INLINE uint load_code(Format format, Pixel pixel, uint channel) {
+  if (format.channel_bytes() == 4) return pixel.word<uint>(format.channels(), channel);
+  if (is_one_word(format)) return pack::field(pixel.word<uint>(1, 0), first_bit(format, channel), format.bits(channel));
+  return format.channel_bytes() == 2 ? pixel.word<ushort>(format.channels(), channel) : pixel.word<uchar>(format.channels(), channel);
 }
 
-template <class T> __AM_INLINE T decode(Format format, __AM_DEVICE uchar* pixel, uint channel) {
+template <class T> __AM_INLINE T decode(Format format, Pixel pixel, uint channel) {
   if (channel >= format.channels()) return channel == 3;
   uint code = load_code(format, pixel, channel), bits = format.bits(channel);
   if constexpr (!floating<T>) return __is_signed(T) ? int(code << (32 - bits)) >> (32 - bits) : code;
@@ -79,7 +86,7 @@ template <class T> __AM_INLINE vec<T, 4> outside(Format format) { return {0, 0, 
 
 // T is float, int or uint from here on.
 template <class T> __AM_INLINE vec<T, 4> fetch(const Image& image, uint3 at, uint layer, uint level) {
-  __AM_DEVICE uchar* pixel = image.address(at, layer, level);
+  Pixel pixel = image.pixel(at, layer, level);
   Format format = image.format;
   return {decode<T>(format, pixel, 0), decode<T>(format, pixel, 1), decode<T>(format, pixel, 2), decode<T>(format, pixel, 3)};
 }
@@ -90,7 +97,7 @@ template <class T> __AM_INLINE vec<T, 4> read(const Image& image, uint3 at, uint
 
 template <class T> __AM_INLINE void write(const Image& image, vec<T, 4> color, uint3 at, uint layer, uint level) {
   if (!image.holds(at, layer, level)) return;
-  __AM_DEVICE uchar* pixel = image.address(at, layer, level);
+  Pixel pixel = image.pixel(at, layer, level);
   Format format = image.format;
   uint word = 0;
 #pragma unroll
@@ -98,11 +105,11 @@ template <class T> __AM_INLINE void write(const Image& image, vec<T, 4> color, u
     if (channel >= format.channels()) continue;
     uint code = encode<T>(format, color[channel], channel);
     if (is_one_word(format)) word |= code << first_bit(format, channel);
-    else if (format.channel_bytes() == 4) ((__AM_DEVICE uint*)pixel)[channel] = code;
-    else if (format.channel_bytes() == 2) ((__AM_DEVICE ushort*)pixel)[channel] = code;
-    else pixel[channel] = code;
+    else if (format.channel_bytes() == 4) pixel.word<uint>(format.channels(), channel) = code;
+    else if (format.channel_bytes() == 2) pixel.word<ushort>(format.channels(), channel) = code;
+    else pixel.word<uchar>(format.channels(), channel) = code;
   }
-  if (is_one_word(format)) *(__AM_DEVICE uint*)pixel = word;
+  if (is_one_word(format)) pixel.word<uint>(1, 0) = word;
 }
 
 }  // namespace __am::pixels

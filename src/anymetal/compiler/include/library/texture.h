@@ -80,7 +80,7 @@ template <class T, access Access, int Axes, bool Layered> struct Texture {
     return Color(sampling::gather<Wide>(__image, state, at, layer, offset, which));
   }
 
-  __AM_INLINE auto* __cell(Place<Axes> p, uint layer) const { return (__AM_DEVICE metal::atomic<Wide>*)__image.address(p.at, layer, 0); }
+  __AM_INLINE auto* __cell(Place<Axes> p, uint layer) const { return &__image.pixel(p.at, layer, 0).template word<metal::atomic<Wide>>(1, 0); }
   __AM_TEXTURE_ATOMIC(exchange) __AM_TEXTURE_ATOMIC(fetch_add) __AM_TEXTURE_ATOMIC(fetch_sub) __AM_TEXTURE_ATOMIC(fetch_and)
   __AM_TEXTURE_ATOMIC(fetch_or) __AM_TEXTURE_ATOMIC(fetch_xor) __AM_TEXTURE_ATOMIC(fetch_min) __AM_TEXTURE_ATOMIC(fetch_max)
   __AM_INLINE Color atomic_load(Place<Axes> p, uint layer = 0) const requires is_atomic { return atomic_fetch_or(p, layer, 0); }

@@ -41,7 +41,9 @@ def matvec(device, rows: int = 65536, columns: int = 8192) -> list[str]:
 
     source = torch.from_dlpack(weights)
     target = torch.empty_like(source)
-    own, other = medians(device_seconds(device, ours), device_seconds(device, lambda: target.copy_(source)))
+    with device.record() as batch:  # Packing ggml's struct of arguments takes Python longer than the kernel runs.
+        ours()
+    own, other = medians(device_seconds(device, batch.replay), device_seconds(device, lambda: target.copy_(source)))
     read, copied = weights.nbytes / own / 1e9, 2 * weights.nbytes / other / 1e9
     name = f"ggml q4_0 mat-vec, {rows} × {columns} ({weights.nbytes >> 20} MiB)"
     return [name, f"{read:.0f} GB/s", f"torch copy, read + write: {copied:.0f} GB/s", f"{read / copied:.2f}×"]

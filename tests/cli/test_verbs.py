@@ -52,6 +52,7 @@ def test_emit(cli, folder):
     result = cli("compile", "kernels.metal", "-DOFFSET", "--emit", "ptx", "--kernel", "reverse", "-o", "k.ptx")
     assert "negate = 0" in result.err
     assert ".entry metal_reverse" in (folder / "k.ptx").read_text()
+    assert ".version 7.8\n" in (folder / "k.ptx").read_text(), "an older CUDA 12 driver would refuse it"
 
 
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="ptxas is not installed")

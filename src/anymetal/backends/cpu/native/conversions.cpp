@@ -5,6 +5,13 @@ using u16 = unsigned short;
 using u32 = unsigned int;
 using u64 = unsigned long;
 
+// On Intel Macs LLVM passes a half to these functions as an integer, although C passes it as a float.
+#if defined(__APPLE__) && defined(__x86_64__)
+using Half = u16;
+#else
+using Half = _Float16;
+#endif
+
 template <class To, class From> static To bits(From value) { return __builtin_bit_cast(To, value); }
 
 template <int ExponentBits> static u16 narrow(double value) {
@@ -25,10 +32,10 @@ extern "C" {
 
 __bf16 __truncsfbf2(float value) { return bits<__bf16>(narrow<8>(value)); }
 __bf16 __truncdfbf2(double value) { return bits<__bf16>(narrow<8>(value)); }
-_Float16 __truncsfhf2(float value) { return bits<_Float16>(narrow<5>(value)); }
-_Float16 __truncdfhf2(double value) { return bits<_Float16>(narrow<5>(value)); }
+Half __truncsfhf2(float value) { return bits<Half>(narrow<5>(value)); }
+Half __truncdfhf2(double value) { return bits<Half>(narrow<5>(value)); }
 
-float __extendhfsf2(_Float16 value) {
+float __extendhfsf2(Half value) {
   u32 half = bits<u16>(value), sign = half >> 15 << 31, magnitude = (half & 0x7fff) << 13;
   u32 widened = (half & 0x7c00) == 0x7c00 ? magnitude | 0x7f800000 : bits<u32>(bits<float>(magnitude) * 0x1p112f);
   return bits<float>(sign | widened);

@@ -124,6 +124,7 @@ static void run_pieces(Worker& worker, Job& job) {
 static u64 work_on(Worker& worker, Job& job) {
   if (job.command->kind == LAUNCH && !prepare_launch(worker, *job.command)) return NO_MEMORY;
   if (_setjmp(&worker.trap.landing)) {
+    leave_signal_stack();
     u64 depth = worker.stack_top - static_cast<char*>(worker.trap.address);
     bool overflowed = depth > STACK_BYTES - GUARD_BYTES && depth < STACK_BYTES + 2 * GUARD_BYTES;
     return worker.trap.signal == STOP_SIGNAL ? 0 : overflowed ? u64(STACK_OVERFLOW) : worker.trap.signal;

@@ -15,14 +15,17 @@ using Thread = void*;
 #ifdef __APPLE__
 enum { SIGILL = 4, SIGTRAP = 5, SIGFPE = 8, SIGBUS = 10, SIGSEGV = 11, SIGURG = 16 };
 enum { SA_ONSTACK = 1, SA_NODEFER = 0x10, SA_SIGINFO = 0x40, SA_RESTART = 2 };
-enum { CLOCK_REALTIME = 0, CLOCK_MONOTONIC = 6, MAP_PRIVATE_ANONYMOUS = 0x1002 };
+// The steady clock is CLOCK_UPTIME_RAW, since CLOCK_MONOTONIC counts whole microseconds here.
+enum { CLOCK_REALTIME = 0, CLOCK_STEADY = 8, MAP_PRIVATE_ANONYMOUS = 0x1002 };
 struct SignalInfo { int number, error, code, pid, uid, status; void* address; };
 struct SignalAction { void (*handler)(int, SignalInfo*, void*); u32 mask; int flags; };
 struct SignalStack { void* base; size_t size; int flags; };
+enum : u32 { UC_RESET_ALT_STACK = 0x80000000 };
+int __sigreturn(void* machine_state, u32 style, u64 token);
 #else
 enum { SIGILL = 4, SIGTRAP = 5, SIGBUS = 7, SIGFPE = 8, SIGSEGV = 11, SIGURG = 23 };
 enum { SA_SIGINFO = 4, SA_ONSTACK = 0x08000000, SA_RESTART = 0x10000000, SA_NODEFER = 0x40000000 };
-enum { CLOCK_REALTIME = 0, CLOCK_MONOTONIC = 1, MAP_PRIVATE_ANONYMOUS = 0x22 };
+enum { CLOCK_REALTIME = 0, CLOCK_STEADY = 1, MAP_PRIVATE_ANONYMOUS = 0x22 };
 struct SignalInfo { int number, error, code; void* address; };
 struct SignalAction { void (*handler)(int, SignalInfo*, void*); u64 mask[16]; int flags; void* restorer; };
 struct SignalStack { void* base; int flags; size_t size; };
@@ -60,7 +63,7 @@ int pthread_cond_broadcast(Opaque*);
 
 constexpr int relaxed = __ATOMIC_RELAXED, acquire = __ATOMIC_ACQUIRE, release = __ATOMIC_RELEASE;
 
-inline double seconds_now(int clock = CLOCK_MONOTONIC) {
+inline double seconds_now(int clock = CLOCK_STEADY) {
   Timespec now;
   clock_gettime(clock, &now);
   return now.seconds + now.nanoseconds * 1e-9;

@@ -21,17 +21,32 @@ inline Trap* traps[MAX_WORKERS];
 inline SignalAction previous_actions[32];
 inline bool passed_on[32];
 
+#ifdef __APPLE__
+// Darwin gives a sent signal the same code as a fault.
+inline bool is_known_fault(const SignalInfo&) { return false; }
+// It also keeps a flag for "on the signal stack", and would deliver the next signal on the thread's own stack.
+// `longjmp` clears the flag this way, but sets every thread's signal mask too.
+inline void leave_signal_stack() { __sigreturn(nullptr, UC_RESET_ALT_STACK, 0); }
+#else
+inline bool is_known_fault(const SignalInfo& info) { return info.code > 0 && info.number != SIGTRAP; }
+inline void leave_signal_stack() {}
+#endif
+
+inline bool has_handler(const SignalAction& action) { return reinterpret_cast<u64>(action.handler) > 1; }
+
 // A signal that is not ours goes to whoever handled it before, as if we had never been there.
 inline void pass_on(int signal, SignalInfo* info, void* machine_state) {
   SignalAction previous = previous_actions[signal];
   if (signal == STOP_SIGNAL) {
-    if (reinterpret_cast<u64>(previous.handler) > 1) previous.handler(signal, info, machine_state);
+    if (has_handler(previous)) previous.handler(signal, info, machine_state);
     return;
   }
   if (passed_on[signal]) previous = {};  // That handler has passed it back to us.
   passed_on[signal] = true;
   sigaction(signal, &previous, nullptr);
-  if (info->code <= 0 || signal == SIGTRAP) raise(signal);  // A real fault repeats by itself.
+  if (is_known_fault(*info)) return;  // It repeats by itself.
+  if (has_handler(previous)) previous.handler(signal, info, machine_state);
+  else raise(signal);
 }
 
 inline void on_signal(int signal, SignalInfo* info, void* machine_state) {

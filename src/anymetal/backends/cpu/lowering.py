@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from anymetal.backends.cpu.bfloat import round_with_integers
 from anymetal.backends.cpu.frame import Frame
 from anymetal.backends.cpu.guards import hoist_guards
 from anymetal.backends.cpu.memory import MemoryTags
@@ -59,6 +60,7 @@ def lower(code: KernelCode, layout: ArgumentLayout, max_threads: int) -> Module:
     module = optimizer.optimize(module, ["sroa"])
     for function in module.definitions():
         hoist_guards(function)
+        round_with_integers(function)
     return module
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import anymetal
-from anymetal.cli import compile_files, devices, list_kernels, run
+from anymetal.cli import compile_files, devices, doctor, list_kernels, run
 from anymetal.cli.common import exit_status
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 app.command("devices")(devices.devices)
+app.command("doctor")(doctor.doctor)
 app.command("list")(list_kernels.list_kernels)
 app.command("compile")(compile_files.compile_files)
 app.command("run")(run.run)
@@ -34,7 +35,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Run unmodified Metal compute kernels on any CPU or an NVIDIA GPU.
+    """Run unmodified Metal compute kernels on an Apple GPU, an NVIDIA GPU or any CPU.
 
     Exit status: 0 success, 1 the kernel is at fault, 2 bad usage or input, 3 device or toolchain failure.
     """

@@ -2,21 +2,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+ACTIONLINT_VERSION := 1.7.12
 
-.PHONY: demo test lint wheel-check conformance bench gpu
+.PHONY: demo doctor test lint wheel-check apple-compile conformance bench gpu
 
 demo: .venv/.base
 	$(BIN)/python examples/demo.py
 	$(BIN)/anymetal run examples/saxpy.json
 
+doctor: .venv/.base
+	$(BIN)/anymetal doctor
+
 test: .venv/.test
 	$(BIN)/python -m pytest -n auto --maxprocesses 8
 
-lint: .venv/.lint
+lint: .venv/.lint .venv/tools/bin/actionlint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	PATH="$(CURDIR)/.venv/tools/bin:$$PATH" .venv/tools/bin/actionlint
 
 # Installs a built wheel into a clean environment, and runs it outside the checkout.
 wheel-check: .venv/.base
@@ -25,6 +30,10 @@ wheel-check: .venv/.base
 	cp -r examples "$$folder"; $(BIN)/python -m venv "$$folder/venv"; cd "$$folder"; \
 	venv/bin/python -m pip install --quiet anymetal-*.whl; export ANYMETAL_CACHE_DIR="$$folder/cache"; \
 	venv/bin/python examples/demo.py; venv/bin/anymetal compile examples --emit ptx -o all.ptx
+
+# Needs macOS, and Xcode with its Metal compiler.
+apple-compile: .venv/.base
+	.ci/apple-compile
 
 # ptxas comes from PyPI, so this needs no CUDA toolkit.
 conformance: .venv/.test
@@ -43,6 +52,15 @@ gpu:
 	PYTHONPATH="src:$$PYTHONPATH" $(PYTHON) -m pytest -n 8 -k cuda --require-cuda
 	for script in versus_nvcc real_kernels first_result; do \
 		PYTHONPATH="src:$$PYTHONPATH" $(PYTHON) -m benchmarks.$$script || exit; done
+
+# Its makers publish no Python package. It checks the workflows' scripts too, where it finds shellcheck.
+.venv/tools/bin/actionlint:
+	if command -v actionlint >/dev/null; then mkdir -p $(@D) && ln -sf "$$(command -v actionlint)" $@; \
+	elif command -v micromamba >/dev/null; then micromamba create --quiet --yes --prefix "$(CURDIR)/.venv/tools" \
+		--channel conda-forge actionlint=$(ACTIONLINT_VERSION) shellcheck; \
+	elif command -v go >/dev/null; then \
+		GOBIN="$(CURDIR)/$(@D)" go install github.com/rhysd/actionlint/cmd/actionlint@v$(ACTIONLINT_VERSION); \
+	else echo "make lint needs actionlint, or micromamba or go to install it" >&2; exit 1; fi
 
 .venv/.base: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -67,16 +67,16 @@ MLX = Archive(
 
 
 def ggml() -> Corpus:
-    root = _unpacked("ggml", GGML)
+    root = unpacked("ggml", GGML)
     return Corpus(root / "ggml-metal" / "kernels", [root, root / "ggml-metal"], {"GGML_METAL_HAS_BF16": 1})
 
 
 def mlx() -> Corpus:
-    root = _unpacked("mlx", MLX)
+    root = unpacked("mlx", MLX)
     return Corpus(root / "mlx" / "backend" / "metal" / "kernels", [root])
 
 
-def _unpacked(name: str, archive: Archive) -> Path:
+def unpacked(name: str, archive: Archive) -> Path:
     folder = CACHE / name
     if folder.is_dir():
         return folder

@@ -1,11 +1,15 @@
+import importlib
 import os
 import shutil
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import anymetal as am
+from anymetal.runtime import discovery
 from anymetal.runtime.kernel import Kernel
+from conformance.corpus import CorpusUnavailable
 from tests.support.ptx import assemble
 
 settings.register_profile(
@@ -16,6 +20,9 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--require-cuda", action="store_true", help="fail, rather than skip, without an NVIDIA GPU")
+    parser.addoption(
+        "--require-metal", action="store_true", help="fail without a Mac's GPU, rather than use the double"
+    )
     parser.addoption("--ptxas", action="store_true", help="also assemble the PTX of every kernel that a test launches")
 
 
@@ -40,9 +47,43 @@ def cpu():
     return am.device("cpu")
 
 
-@pytest.fixture(scope="session", params=["cpu", "cuda"])
+@pytest.fixture(scope="session")
+def double():
+    try:
+        return importlib.import_module("tests.metal.double")
+    except CorpusUnavailable as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def metal(request):
+    """A Mac's GPU, and elsewhere the Metal back end on the double."""
+    try:
+        return am.device("metal")
+    except am.DeviceError:
+        if request.config.getoption("--require-metal"):
+            raise
+    return request.getfixturevalue("double").open_device()
+
+
+@pytest.fixture(scope="session", params=["cpu", "cuda", "metal"])
 def device(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(autouse=True)
+def rules_of_metal(request, monkeypatch):
+    if "device" in request.fixturenames and request.node.callspec.params["device"] == "metal":
+        for mark in request.node.iter_markers("not_on_metal"):
+            pytest.skip(mark.args[0])
+        for mark in request.node.iter_markers("not_on_apple_gpus"):
+            if sys.platform == "darwin":
+                pytest.skip(mark.args[0])
+        monkeypatch.setitem(discovery._opened, ("metal", 0), request.getfixturevalue("device"))  # to find it by name
+    yield
+    if double := sys.modules.get("tests.metal.double"):
+        broken, double.host.violations = double.host.violations, []
+        assert not broken
 
 
 @pytest.fixture(autouse=True)
@@ -52,7 +93,8 @@ def assemble_every_launch(request, monkeypatch):
         submit = Kernel._submit
 
         def assemble_and_submit(kernel, shape, *rest):
-            assemble(kernel, shape)
+            if kernel.device != "metal":
+                assemble(kernel, shape)
             return submit(kernel, shape, *rest)
 
         monkeypatch.setattr(Kernel, "_submit", assemble_and_submit)

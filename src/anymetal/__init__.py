@@ -1,4 +1,4 @@
-"""Run unmodified Metal compute kernels on any CPU or an NVIDIA GPU.
+"""Run unmodified Metal compute kernels on an Apple GPU, an NVIDIA GPU or any CPU.
 
 The public API is what `__all__` lists. Every submodule is private.
 """

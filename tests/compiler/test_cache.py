@@ -33,6 +33,7 @@ def run_in_new_process(folder):
     return int(finished.stdout)
 
 
+@pytest.mark.not_on_metal("Apple's compiler has its own cache")
 def test_a_second_load_only_preprocesses(folder, device, monkeypatch):
     result(folder, device)
     commands, run = [], toolchain.run

@@ -7,8 +7,10 @@ from conformance import lockstep
 from tests.support.kernels import build, poisoned, run_body
 
 LANE = np.arange(32)
+BEYOND_THE_SPECIFICATION = pytest.mark.not_on_apple_gpus("the specification promises no such thing")
 
 
+@BEYOND_THE_SPECIFICATION
 @pytest.mark.parametrize("seed", range(24))
 def test_random_program_agrees_with_the_lockstep_model(device, seed):
     assert lockstep.agrees(seed, device), lockstep.to_metal(lockstep.generate(seed))
@@ -99,6 +101,7 @@ def test_volatile_threadgroup_memory_runs_in_lockstep(device):
     assert run_body(device, body, poisoned(1, np.int32), count=64)[0] == (np.arange(64) ** 2).sum()
 
 
+@BEYOND_THE_SPECIFICATION
 def test_a_group_can_spin_on_an_earlier_group(device):
     lib = build(
         device,
@@ -114,6 +117,7 @@ def test_a_group_can_spin_on_an_earlier_group(device):
     np.testing.assert_array_equal(totals, np.arange(1, 101))
 
 
+@BEYOND_THE_SPECIFICATION
 def test_a_thread_can_spin_on_a_later_simd_group(device):
     lib = build(
         device,
@@ -148,6 +152,7 @@ def test_a_thread_can_spin_on_a_later_simd_group(device):
     ],
     ids=["read-then-write", "write-then-read", "exchange", "write-then-write", "loop"],
 )
+@BEYOND_THE_SPECIFICATION
 def test_lanes_share_threadgroup_memory_in_lockstep(device, body, expected):
     start = """threadgroup int all[64]; threadgroup int* s = all + (t & 32); s[lane] = 100 + lane;
         threadgroup_barrier(mem_flags::mem_threadgroup);"""
@@ -155,6 +160,7 @@ def test_lanes_share_threadgroup_memory_in_lockstep(device, body, expected):
     np.testing.assert_array_equal(out, np.tile(expected, 2))
 
 
+@BEYOND_THE_SPECIFICATION
 def test_lanes_that_skip_a_barrier_wait_for_those_that_reach_it(device):
     body = """int sum = 0;
         if (lane % 4 < 3) for (int k = 0; k < x[0]; k++) { threadgroup_barrier(mem_flags::mem_none); sum++; }
@@ -162,6 +168,7 @@ def test_lanes_that_skip_a_barrier_wait_for_those_that_reach_it(device):
     assert (run_body(device, body, poisoned(128, np.int32), count=128, x=np.int32([5])) == 120).all()
 
 
+@BEYOND_THE_SPECIFICATION
 def test_a_loop_with_a_barrier_that_threads_leave_at_different_times(device):
     body = """int sum = 0;
         for (uint k = t; k < uint(x[0]); k += 64) { threadgroup_barrier(mem_flags::mem_none); sum += k; }

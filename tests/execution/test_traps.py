@@ -7,6 +7,7 @@ import pytest
 import anymetal as am
 from tests.support.kernels import build, poisoned, run_body
 
+pytestmark = pytest.mark.not_on_apple_gpus("Apple leaves these results undefined")
 INT_MIN = -(2**31)
 
 

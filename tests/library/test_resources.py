@@ -32,6 +32,10 @@ def test_an_argument_buffer_built_from_addresses(device):
     assert out.numpy().tolist() == [13, 16]
 
 
+NO_LOGS = pytest.mark.not_on_metal("Metal writes shader logs itself")
+
+
+@NO_LOGS
 def test_os_log(device, capsys):
     lib = build(
         device,
@@ -47,6 +51,7 @@ def test_os_log(device, capsys):
     assert f"[app:blur] error: {text}\n" in capsys.readouterr().err
 
 
+@NO_LOGS
 def test_a_full_log_says_so(device):
     logs = (
         build(device, 'kernel void k() { os_log_default.log_debug("%d and a good deal more text", 1); }')

@@ -218,6 +218,7 @@ def test_threadgroup_lengths_round_up_to_16(lib):
 
 
 @pytest.mark.parametrize("floats", [10_000, 25_000])
+@pytest.mark.not_on_metal("Apple GPUs have no more")
 def test_an_option_lifts_the_threadgroup_memory_limit(device, floats):
     kernel = build(
         device,

@@ -74,6 +74,10 @@ ctypes.string_at(8)"""
     assert finished.stderr.count("Fatal Python error") == 1
 
 
+STOPS_KERNELS = pytest.mark.not_on_metal("only macOS can stop a kernel; tests/metal has those cases")
+
+
+@STOPS_KERNELS
 @pytest.mark.parametrize("name", ["endless", "endless_together"])
 def test_a_timeout_stops_an_endless_kernel(lib, device, name):
     with pytest.raises(am.KernelFault, match="timed out after 0.2 s") as caught:
@@ -82,6 +86,7 @@ def test_a_timeout_stops_an_endless_kernel(lib, device, name):
     assert still_works(lib)
 
 
+@STOPS_KERNELS
 def test_a_timeout_stops_only_its_own_launch(lib, device):
     x = device.zeros(2, np.int32)
     stuck = lib.endless.options(timeout=0.1)(x, threads=1)
@@ -91,6 +96,7 @@ def test_a_timeout_stops_only_its_own_launch(lib, device):
     assert after.wait().findings == [] and x.numpy().tolist() == [0, 7]
 
 
+@STOPS_KERNELS
 def test_three_timeouts_in_a_row_open_the_breaker(lib, device):
     def time_out(times):
         for _ in range(times):
@@ -108,6 +114,7 @@ def test_three_timeouts_in_a_row_open_the_breaker(lib, device):
     assert still_works(lib)
 
 
+@STOPS_KERNELS
 def test_ctrl_c_stops_an_endless_kernel(device):
     finished = run_python(
         f"""import os, signal, threading

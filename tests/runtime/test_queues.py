@@ -2,6 +2,7 @@
 
 import gc
 import os
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 import anymetal as am
-from tests.support.kernels import build, run_python
+from tests.support.kernels import build, is_double, run_python
 
 SOURCE = """
 kernel void step(device uint* x, constant uint& add, uint i [[thread_position_in_grid]]) { x[i] = 3 * x[i] + add; }
@@ -118,6 +119,8 @@ def test_many_python_threads(device):
 
 
 def resident_bytes():
+    if sys.platform == "darwin":
+        return 1024 * int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(os.getpid())]))
     with open("/proc/self/statm") as file:
         return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
@@ -136,8 +139,9 @@ def test_100_000_launches_leak_nothing(lib, device):
         gc.collect()
         return np.array([len(gc.get_objects()), resident_bytes(), device.memory_usage().in_use])
 
-    objects, memory, device_memory = -measure(5000) + measure(100_000)
-    assert x.numpy()[0] == 105_000
+    count = 10_000 if is_double(device) else 100_000  # The double checks each call, in Python.
+    objects, memory, device_memory = -measure(5000) + measure(count)
+    assert x.numpy()[0] == 5000 + count
     assert objects < 200 and memory < 2 << 20 and device_memory == 0
 
 

@@ -41,9 +41,14 @@ def run_body(device, body, out, *, before="", count=1, group=None, math="fast", 
     return out
 
 
+def is_double(device):
+    return device == "metal" and "double" in device.description
+
+
 def run_python(code, device="cpu", timeout=120, **environment):
     """For what could take the interpreter, or a GPU's context, with it."""
-    header = "import numpy as np, anymetal as am\nfrom tests.support.kernels import build\ndev = am.device()\n"
+    opened = "__import__('tests.metal.double').metal.double.open_device()" if is_double(device) else "am.device()"
+    header = f"import numpy as np, anymetal as am\nfrom tests.support.kernels import build\ndev = {opened}\n"
     environment = {**os.environ, "ANYMETAL_DEVICE": str(device), **environment}
     command = [sys.executable, "-c", header + code]
     return subprocess.run(command, capture_output=True, text=True, timeout=timeout, cwd=ROOT, env=environment)

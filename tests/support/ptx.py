@@ -9,6 +9,6 @@ run_ptxas = functools.lru_cache(maxsize=64)(compile_all.assemble)
 
 
 def assemble(kernel, shape):
-    code = kernel._unit.specialise(kernel._entry, kernel._constants, on_nvidia=True)
+    code = kernel._program.unit.specialise(kernel._entry, kernel._constants, on_nvidia=True)
     mapping = geometry.choose_mapping(shape.grid, code.facts.numbers_threads, code.facts.uses_matrices)
     run_ptxas(lowering.to_ptx(code, lowering.Variant(shape.layout, mapping, shape.timeout is not None)))

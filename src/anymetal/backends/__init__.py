@@ -6,7 +6,7 @@ from anymetal.backends.interface import Backend
 from anymetal.compiler.unit import KernelCode
 from anymetal.core.launch import ArgumentLayout
 
-KINDS = ("cuda", "cpu")  # in the order that "auto" prefers
+KINDS = ("metal", "cuda", "cpu")  # in the order that "auto" prefers
 
 
 def count_devices(kind: str) -> int:

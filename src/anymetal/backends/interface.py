@@ -2,12 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 
-from anymetal.compiler.unit import KernelCode
+from anymetal.backends.program import ClangProgram, Program, Source
+from anymetal.compiler.unit import Code
+from anymetal.core.errors import DeviceError
 from anymetal.core.launch import ArgumentLayout, Grid
+from anymetal.core.textures import TextureShape
 
-DLPACK_CPU, DLPACK_CUDA = 1, 2
+DLPACK_CPU, DLPACK_CUDA, DLPACK_METAL = 1, 2, 8
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,8 @@ class Capabilities:
     reads_host_memory: bool  # any host address works in a kernel, so that arrays need no copy
     dlpack_device: tuple[int, int]
     is_nvidia: bool = False
+    has_unified_memory: bool = False  # shared storage is as fast as private
+    loads_metallib: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,7 @@ class LaunchShape:
 class Fault:
     kind: str
     detail: str
-    serial: int | None  # None where the device cannot tell which launch it was
+    serial: int | None  # None where the device cannot tell which launch it was; 0 for a copy or a fill
 
 
 class OutOfMemory(Exception):
@@ -69,7 +76,7 @@ class Stream(ABC):
     dlpack_handle: int | None = None
 
     @abstractmethod
-    def launcher(self, code: KernelCode, shape: LaunchShape) -> Launcher: ...
+    def launcher(self, code: Code, shape: LaunchShape) -> Launcher: ...
 
     @abstractmethod
     def copy(self, destination: int, source: int, size: int) -> None:
@@ -100,7 +107,19 @@ class Stream(ABC):
     def take_faults(self) -> list[Fault]: ...
 
 
+class NativeTexture(ABC):
+    """A texture in the device's own layout."""
+
+    handle: int  # stands for its address in an argument block
+
+    @abstractmethod
+    def transfer(self, level: int, address: int, into_texture: bool) -> Command:
+        """Copies one level from or to tightly packed pixels in device memory."""
+
+
 class Backend(ABC):
+    """The defaults suit a device that runs our compiler's code on plain addresses."""
+
     capabilities: Capabilities
     lost: str | None = None  # why the device can no longer be used
 
@@ -116,3 +135,33 @@ class Backend(ABC):
 
     @abstractmethod
     def create_stream(self, is_default: bool) -> Stream: ...
+
+    def build(self, source: Source) -> Program:
+        return ClangProgram(source.unit(), self.capabilities.is_nvidia)
+
+    def create_texture(self, shape: TextureShape, address: int | None) -> NativeTexture | None:
+        """None where a texture is plain memory. A buffer texture has the `address` of its pixels."""
+        return None
+
+    def pointer_to(self, address: int) -> int:
+        """The value by which a kernel knows that address, for a pointer that is stored in memory."""
+        return address
+
+    def resource_id(self, packed: bytes) -> bytes:
+        """How a texture or a sampler, given as an argument block has it, is stored in an argument buffer."""
+        return packed
+
+    def borrow(self, address: int, size: int, owner: object) -> object | None:
+        """Lets kernels use host memory in place for as long as the result lives. None if it must be copied."""
+        return None
+
+    def to_dlpack(self, address: int) -> tuple[int, int]:
+        """DLPack's `data` and `byte_offset`."""
+        return address, 0
+
+    def from_dlpack(self, data: int, byte_offset: int) -> tuple[int, object]:
+        """The address of another library's memory, and what must live for as long as it is used."""
+        return data + byte_offset, None
+
+    def capture(self, path: Path) -> AbstractContextManager[None]:
+        raise DeviceError(f"only the device 'metal' can capture a GPU trace, and this is {self.capabilities.name}")

@@ -98,7 +98,7 @@ def _emit(unit: "Unit", emit: Emit, only: str | None, constants: list[str] | Non
     entries = {entry.name: entry for entry in unit.reflection.entry_points if not entry.refusal}
     if only is not None and only not in entries:
         raise InputError(f"{unit.file} has no kernel '{only}'{suggest(only, entries)}")
-    values = pack_constants(unit.reflection, numbered(common.parsed_pairs(constants, "--constant")))
+    values = pack_constants(unit.reflection.constants, numbered(common.parsed_pairs(constants, "--constant")))
     parts = []
     for name in entries if only is None else [only]:
         code, zeroed = inspection.specialise_with_zeros(unit, entries[name], values, on_nvidia=emit == Emit.ptx)

@@ -24,7 +24,7 @@ def devices(style: FormatOption = Format.human) -> None:
                 row["name"],
                 row["description"],
                 f"{row['memory_bytes'] / 2**30:.0f} GiB",
-                f"{row['compute_units']} compute units",
+                f"{row['compute_units']} compute units" if row["compute_units"] else "",
             ]
             for row in rows
         ]

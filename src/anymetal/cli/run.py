@@ -1,5 +1,6 @@
 """`anymetal run`"""
 
+import os
 import re
 import shlex
 from pathlib import Path
@@ -29,9 +30,12 @@ def run(
         list[str] | None, typer.Option(metavar="NAME=FILE", help="Save an array as .npy, or a texture as an image.")
     ] = None,
     show: Annotated[int, typer.Option(min=0, metavar="N", help="The values to print of each array; 0 for all.")] = 10,
-    device: Annotated[str | None, typer.Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")] = None,
+    device: Annotated[str | None, typer.Option(metavar="NAME", help="auto, cpu, metal, cuda or cuda:N.")] = None,
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop the kernel after this long.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="For random and normal; 0 by default.")] = None,
+    capture: Annotated[
+        Path | None, typer.Option(metavar="FILE.gputrace", help="On Metal, record the launch for Xcode.")
+    ] = None,
     constants: Constants = None,
     defines: Defines = None,
     includes: Includes = None,
@@ -55,7 +59,10 @@ def run(
     from anymetal.report import runs
     from anymetal.runtime import discovery
 
-    job = _job(file, words or [])
+    if capture:
+        os.environ["MTL_CAPTURE_ENABLED"] = "1"  # Metal reads it when it starts.
+    chosen = discovery.device(device)
+    job = _job(file, words or [], chosen._backend.capabilities.loads_metallib)
     job.options = common.compile_options(defines, includes, math, std, job.options)
     if threads or groups:
         job.grid |= {"threads": _extent(threads, "--threads"), "groups": _extent(groups, "--groups")}
@@ -67,17 +74,17 @@ def run(
     job.saves |= {name: Path(path) for name, path in common.pairs(save, "--save").items()}
     job.timeout = job.timeout if timeout is None else timeout
     job.seed = job.seed if seed is None else seed
-    print(runs.describe(jobs.run(job, discovery.device(device), common.note), show, style), end="")
+    print(runs.describe(jobs.run(job, chosen, common.note, capture), show, style), end="")
 
 
-def _job(file: Path, words: list[str]) -> "Job":
+def _job(file: Path, words: list[str], loads_metallib: bool) -> "Job":
     from anymetal.jobs.job import Argument, Job, parse_value
     from anymetal.jobs.job_file import read_job
 
     if file.suffix.lower() == ".json":
         if words:
             raise InputError(f"a job file names its own kernel and arguments, so '{words[0]}' has no place")
-        return read_job(file, common.note)
+        return read_job(file, common.note, loads_metallib)
     if not words:
         raise InputError(f"name the kernel to run; `anymetal list {shlex.quote(str(file))}` shows them")
     arguments = []

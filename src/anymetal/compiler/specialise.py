@@ -33,11 +33,6 @@ def specialise(
     names, initializers = variables.with_initializers(whole, entry.symbol)
     module = whole.subset(names)
     uses_matrices = ranks.MULTIPLY in names
-    is_cooperative = (
-        not names.isdisjoint(ranks.SOURCE_POINTS)
-        or any(variable.space == 3 for variable in module.globals.values())
-        or any(parameter.kind == "threadgroup" for parameter in entry.parameters)
-    )
     target.drop_other_targets(module, on_nvidia)
     module = module.subset(module.reachable([entry.symbol, *initializers]))
     settings = {target.ON_NVIDIA: bytes([on_nvidia]), target.LANES_RELABELLED: bytes([on_nvidia and uses_matrices])}
@@ -75,7 +70,16 @@ def specialise(
     numbers_threads = uses_matrices or _knows_simd_groups(kernel) or Id.INDEX in entry_pass.used_ids(kernel)
     static_bytes = variables.threadgroup_offsets(module)[1]
     return module, Facts(
-        resources, threadgroup_parameters, static_bytes, is_cooperative, numbers_threads, uses_matrices
+        resources, threadgroup_parameters, static_bytes, is_cooperative(whole, entry), numbers_threads, uses_matrices
+    )
+
+
+def is_cooperative(whole: Module, entry: EntryPoint) -> bool:
+    names = variables.with_initializers(whole, entry.symbol)[0]
+    return (
+        not names.isdisjoint(ranks.SOURCE_POINTS)
+        or any(whole.globals[name].space == 3 for name in names if name in whole.globals)
+        or any(parameter.kind == "threadgroup" for parameter in entry.parameters)
     )
 
 

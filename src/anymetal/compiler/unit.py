@@ -57,17 +57,15 @@ class Unit:
             return json.dumps([asdict(facts), str(module)]).encode()
 
         facts, text = json.loads(cache.fetch(key, build))
-        return KernelCode(key, entry, Facts(**facts), text)
+        return KernelCode(entry, Facts(**facts), key, text)
 
 
 @dataclass(frozen=True)
-class KernelCode:
-    """One kernel as one optimised function, `@am.kernel`, ready for a back end to lower."""
+class Code:
+    """One kernel with its function constants fixed."""
 
-    key: str
     entry: EntryPoint
     facts: Facts
-    text: str
 
     @property
     def logs(self) -> bool:
@@ -77,6 +75,14 @@ class KernelCode:
     def resources(self) -> tuple[Parameter, ...]:
         """The entry point's own, then the shader log's buffer if the kernel has one."""
         return self.entry.resources + (_LOG_BUFFER,) * self.logs
+
+
+@dataclass(frozen=True)
+class KernelCode(Code):
+    """As one optimised function, `@am.kernel`, ready for a back end to lower."""
+
+    key: str
+    text: str
 
     def module(self) -> Module:
         return Module.parse(self.text)

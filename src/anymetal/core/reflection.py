@@ -35,6 +35,11 @@ class EntryPoint:
     refusal: str | None = None
 
     @property
+    def place(self) -> str:
+        """A kernel from a .metallib has no line."""
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+    @property
     def resources(self) -> tuple[Parameter, ...]:
         """The parameters that a caller binds."""
         return tuple(p for p in self.parameters if p.kind not in ("builtin", "threadgroup"))

@@ -1,5 +1,6 @@
 """One launch with its inputs, and running it."""
 
+import contextlib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from anymetal.jobs.materialise import materialise
 from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.device import Device
 from anymetal.runtime.kernel import Kernel
-from anymetal.runtime.library import Library, read_unit
+from anymetal.runtime.library import build, read_source
 from anymetal.runtime.texture import Texture
 
 Notify = Callable[[str], None]
@@ -69,8 +70,8 @@ def parse_value(text: str, locate: Callable[[str], Path] = Path) -> Any:
     )
 
 
-def run(job: Job, device: Device, notify: Notify) -> Outcome:
-    library = Library(read_unit(job.source, job.options), device)
+def run(job: Job, device: Device, notify: Notify, capture: Path | None = None) -> Outcome:
+    library = build(read_source(job.source, job.options), device)
     kernel = library.kernel(job.function, numbered(job.constants)).options(timeout=job.timeout)
     positional, bindings, resident = _bind(job, kernel, notify)
     for name in job.saves.keys() - resident.keys():
@@ -84,9 +85,10 @@ def run(job: Job, device: Device, notify: Notify) -> Outcome:
             raise InputError("give the grid with --threads or --groups")
         grid["threads"] = (textures[0].width, textures[0].height, textures[0].depth * textures[0].layers)
     launch = kernel._bound(positional, bindings, grid)
-    start = device.event()
-    launch()
-    seconds = device.event().seconds_since(start)
+    with device.capture(capture) if capture else contextlib.nullcontext():
+        start = device.event()
+        launch()
+        seconds = device.event().seconds_since(start)
     arrays = {name: buffer.numpy() for name, buffer in resident.items()}
     for name, path in job.saves.items():
         if path.suffix.lower() != ".npy" and isinstance(saved := resident[name], Texture):

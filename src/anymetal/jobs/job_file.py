@@ -54,7 +54,7 @@ _IMAGE_KEYS = [
 _GPUMKAT_THREADS, _GPUMKAT_GROUP, _GPUMKAT_IMAGE_SIZE = 1024, 32, 512
 
 
-def read_job(path: Path, notify: Notify) -> Job:
+def read_job(path: Path, notify: Notify, loads_metallib: bool = False) -> Job:
     top = Section.read(path)
     if not 1 <= top.get("version", int, 1) <= VERSION:
         raise top.error("version", f"this anymetal reads job files up to version {VERSION}")
@@ -80,7 +80,7 @@ def read_job(path: Path, notify: Notify) -> Job:
             )
     saves = top.section("save")
     return Job(
-        _source(top, function, options, notify),
+        _source(top, function, options, notify, loads_metallib),
         function,
         options,
         arguments,
@@ -103,22 +103,23 @@ def _options(top: Section) -> Options:
         raise InputError(f"{top.file}: {error}") from None
 
 
-def _source(top: Section, function: str, options: Options, notify: Notify) -> Path:
+def _source(top: Section, function: str, options: Options, notify: Notify, loads_metallib: bool) -> Path:
     if "source" in top.content or "metallib_path" not in top.content:
         return top.locate(top.require("source", str))
     library = top.locate(top.require("metallib_path", str))
-    if library.suffix == ".metal":
+    if library.suffix == ".metal" or (loads_metallib and os.path.isfile(library)):
         return library
+    problem = "is missing" if loads_metallib else "runs only on a Mac's GPU"
     source = top.locate(os.path.splitext(top.require("metallib_path", str))[0] + ".metal")
     reason = "of that name"
     if not os.path.isfile(source):
-        source, reason = _defining(top, library.parent, function, options), f"beside it that defines {function}"
-    notify(f"{library.name} runs only on a Mac; using {source}, the source {reason}")
+        source, reason = _defining(top, library, function, options, problem), f"beside it that defines {function}"
+    notify(f"{library.name} {problem}; using {source}, the source {reason}")
     return source
 
 
-def _defining(top: Section, folder: Path, function: str, options: Options) -> Path:
-    found, failures = [], []
+def _defining(top: Section, library: Path, function: str, options: Options, problem: str) -> Path:
+    folder, found, failures = library.parent, [], []
     for path in sorted(folder.glob("*.metal")):
         try:
             if any(entry.name == function for entry in read_unit(path, options).reflection.entry_points):
@@ -133,9 +134,7 @@ def _defining(top: Section, folder: Path, function: str, options: Options) -> Pa
     which = (
         " and ".join(path.name for path in found) + " each define" if found else f"no .metal file in {folder} defines"
     )
-    raise top.error(
-        "metallib_path", f"a .metallib runs only on a Mac, and {which} '{function}'; name one with \"source\""
-    )
+    raise top.error("metallib_path", f"{library.name} {problem}, and {which} '{function}'; name one with \"source\"")
 
 
 def _buffer(section: Section, slot: int) -> Argument:

@@ -27,7 +27,7 @@ def find_mismatch(kind: Pointer, array: Buffer | NDArray[Any]) -> str | None:
         return f"{given}, which has {array.nbytes} bytes where one {pointee.name} has {pointee.size}"
     if not kind.is_reference and dtype.name not in _BYTES and (problem := _size_problem(pointee, array)):
         return f"{given}{problem}"
-    address = array.address if isinstance(array, Buffer) else address_of(array)
+    address = array._address if isinstance(array, Buffer) else address_of(array)
     if array.nbytes and address % pointee.alignment:
         return f"{given} whose address is not aligned to {pointee.alignment} bytes"
     return None

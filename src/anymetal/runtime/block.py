@@ -55,15 +55,15 @@ class BlockBuilder:
     def _pack(self, parameter: Parameter, value: Any, room: int) -> tuple[bytes, bool]:
         kind, path = parameter.type, parameter.name
         if not isinstance(kind, Pointer):
-            return (bytes(kind.size) if value is None else values.pack(kind, value, path, self._pack_resource)), True
+            return (bytes(kind.size) if value is None else values.pack(kind, value, path, self._pack_bound)), True
         if value is None or self._as_array(kind, value, path) is not None:
-            return self._pack_resource(kind, value, path), False
+            return self._locate(kind, value, path).to_bytes(8, "little"), False
         data = self._pack_pointee(kind, value, path)
         # Lengths go in steps, since each layout is compiled.
         size = len(data) if kind.is_reference else max(64, 1 << (len(data) - 1).bit_length())
         if kind.space == "constant" and size <= room and kind.pointee.alignment <= 16:
             return data.ljust(size, b"\0"), True
-        return self._upload(data), False
+        return self._upload(data).to_bytes(8, "little"), False
 
     def _pack_pointee(self, kind: Pointer, value: Any, path: str) -> bytes:
         pointee = kind.pointee
@@ -81,10 +81,10 @@ class BlockBuilder:
         items = {f"{path}[{index}]": item for index, item in enumerate(value)} if is_list else {path: value}
         return b"".join(values.pack(pointee, item, name, self._pack_resource) for name, item in items.items())
 
-    def _upload(self, data: bytes) -> bytes:
+    def _upload(self, data: bytes) -> int:
         buffer = self._device.buffer(np.frombuffer(data, np.uint8))
         self.kept.append(buffer)
-        return buffer.address.to_bytes(8, "little")
+        return buffer._address
 
     def _as_array(self, kind: Type, value: Any, path: str) -> Buffer | NDArray[Any] | None:
         if id(value) not in self._converted:
@@ -98,14 +98,26 @@ class BlockBuilder:
         return self._converted[id(value)][1]
 
     def _pack_resource(self, kind: Type, value: Any, path: str) -> bytes:
+        """A member of an argument buffer."""
+        if value is None:
+            return bytes(kind.size)
+        if isinstance(kind, Pointer):
+            return self._device._backend.pointer_to(self._locate(kind, value, path)).to_bytes(8, "little")
+        return self._device._backend.resource_id(self._pack_bound(kind, value, path))
+
+    def _pack_bound(self, kind: Type, value: Any, path: str) -> bytes:
+        """A texture or a sampler."""
         if value is None:
             return bytes(kind.size)
         if isinstance(kind, TextureType):
             return self._pack_texture(kind, value, path)
-        if not isinstance(kind, Pointer):
-            if not isinstance(value, Sampler):
-                raise values.mismatch(path, kind, f"got {values.describe(value)}; pass an anymetal.Sampler")
-            return value._packed()
+        if not isinstance(value, Sampler):
+            raise values.mismatch(path, kind, f"got {values.describe(value)}; pass an anymetal.Sampler")
+        return value._packed()
+
+    def _locate(self, kind: Pointer, value: Any, path: str) -> int:
+        if value is None:
+            return 0
         if (array := self._as_array(kind, value, path)) is None:
             return self._upload(self._pack_pointee(kind, value, path))
         if isinstance(array, Buffer) and array.device is not self._device:
@@ -114,9 +126,9 @@ class BlockBuilder:
             raise values.mismatch(path, kind, problem)
         self.kept.append(array)
         if isinstance(array, Buffer):
-            return array.address.to_bytes(8, "little")
+            return array._address
         self.host_arrays.append((array, not kind.is_const))
-        return self._host_address(array).to_bytes(8, "little")
+        return self._host_address(array)
 
     def _pack_texture(self, kind: TextureType, value: Any, path: str) -> bytes:
         if not isinstance(value, Texture):

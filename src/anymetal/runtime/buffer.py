@@ -39,13 +39,18 @@ class Buffer:
         storage: str,
         writable: bool = True,
     ) -> None:
-        self.device, self.address, self.shape, self.dtype, self.storage = device, address, shape, dtype, storage
+        self.device, self._address, self.shape, self.dtype, self.storage = device, address, shape, dtype, storage
         self.size = math.prod(shape)
         self.nbytes = self.size * dtype.itemsize
         self._owner, self._writable = owner, writable
         # All that decides whether a parameter accepts it. A string remembers its hash.
         kind = dtype.descr if dtype.names else (dtype.str, dtype.num)
         self._signature = f"{device.name} {kind} {shape} {address % 256} {writable}"
+
+    @property
+    def address(self) -> int:
+        """As a kernel sees it, for an argument buffer that you build yourself."""
+        return self.device._backend.pointer_to(self._address)
 
     def __repr__(self) -> str:
         return f"<anymetal.Buffer {self.dtype}{list(self.shape)} on {self.device}>"
@@ -75,7 +80,7 @@ class Buffer:
         """A copy on the host, taken once the device's queued work is done."""
         result = np.empty(self.shape, self.dtype)
         self._wait_for_device()
-        self.device.default_queue._copy_now(address_of(result), self.address, self.nbytes, (self, result))
+        self.device.default_queue._copy_now(address_of(result), self._address, self.nbytes, (self, result))
         return result
 
     def contents(self) -> NDArray[Any]:
@@ -100,13 +105,13 @@ class Buffer:
                 raise LaunchError("a batch can only copy between buffers of its own device")
             return self._copy_in(array, queue)
         steps = [(self, array)]
-        if abs(array.address - self.address) < self.nbytes:
+        if abs(array._address - self._address) < self.nbytes:
             spare = self.device.empty(self.shape, self.dtype)
             steps = [(spare, array), (self, spare)]
 
         def copy(stream: Stream) -> None:
             for destination, origin in steps if self.nbytes else ():
-                stream.copy(destination.address, origin.address, self.nbytes)
+                stream.copy(destination._address, origin._address, self.nbytes)
 
         return self.device._transfer(copy, steps, queue)
 
@@ -123,7 +128,7 @@ class Buffer:
 
         def fill(stream: Stream) -> None:
             if self.size:
-                stream.fill(self.address, element.tobytes(), self.size)
+                stream.fill(self._address, element.tobytes(), self.size)
 
         return self.device._transfer(fill, self, queue)
 
@@ -151,7 +156,7 @@ class Buffer:
 
     def _outline(self) -> NDArray[Any]:
         """An array at this buffer's address. Unless storage is shared, only its shape may be used."""
-        return array_at(self.address, self.shape, self.dtype, self, self._writable)
+        return array_at(self._address, self.shape, self.dtype, self, self._writable)
 
     def _like(self, outline: NDArray[Any]) -> "Buffer":
         if not outline.flags.c_contiguous:
@@ -171,10 +176,10 @@ class Buffer:
     def _copy_in(self, source: "Buffer | NDArray[Any]", queue: Queue) -> Launch:
         if isinstance(source, Buffer) and source.device is self.device:
             self.device.synchronize()
-            queue._copy_now(self.address, source.address, self.nbytes, (self, source))
+            queue._copy_now(self._address, source._address, self.nbytes, (self, source))
         else:
             host = np.ascontiguousarray(source)
-            if abs(address_of(host) - self.address) < self.nbytes:
+            if abs(address_of(host) - self._address) < self.nbytes:
                 host = host.copy()
-            queue._copy_now(self.address, address_of(host), self.nbytes, (self, host))
+            queue._copy_now(self._address, address_of(host), self.nbytes, (self, host))
         return Launch(queue, (), 0)

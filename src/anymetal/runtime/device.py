@@ -2,8 +2,11 @@
 
 import math
 import operator
+import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -59,7 +62,7 @@ class Device:
         buffer = self.empty(shape, dtype, storage)
         if buffer.nbytes:
             self.default_queue._transfer(
-                lambda stream: stream.fill(buffer.address, b"\0", buffer.nbytes), buffer
+                lambda stream: stream.fill(buffer._address, b"\0", buffer.nbytes), buffer
             ).wait()
         return buffer
 
@@ -108,6 +111,13 @@ class Device:
         """Waits for every queue, and raises the first fault."""
         for queue in {**self._busy_queues, self.default_queue: None}:
             queue.synchronize()
+
+    @contextmanager
+    def capture(self, path: str | os.PathLike[str]) -> Iterator[None]:
+        """On Metal, records the work of a `with` block in a new `.gputrace`, which Xcode opens."""
+        with self._backend.capture(Path(path)):
+            yield
+            self.synchronize()
 
     def memory_usage(self) -> MemoryUsage:
         return self._pool.usage()

@@ -14,7 +14,7 @@ _lock = threading.Lock()
 
 
 def device(name: str | Device | None = None) -> Device:
-    """The device called "cpu", "cuda" or "cuda:1". "auto" is the best one here; the default is $ANYMETAL_DEVICE."""
+    """The device called "cpu", "metal", "cuda" or "cuda:1". "auto" is $ANYMETAL_DEVICE, or the best one here."""
     if isinstance(name, Device):
         return name
     if name is None or name == "auto":
@@ -24,11 +24,9 @@ def device(name: str | Device | None = None) -> Device:
             with contextlib.suppress(DeviceError):
                 return _open(kind, 0)
         return _open(backends.KINDS[-1], 0)
-    if name == "metal":
-        raise DeviceError("device 'metal' needs macOS, and this version of anymetal has no Metal back end")
     match = re.fullmatch(rf"({'|'.join(backends.KINDS)})(?::(\d{{1,4}}))?", str(name))
     if not match:
-        raise UnknownDevice(f"unknown device '{name}'; choose from auto, cpu, cuda, cuda:N")
+        raise UnknownDevice(f"unknown device '{name}'; choose from auto, cpu, cuda, cuda:N, metal")
     try:
         return _open(match[1], int(match[2] or 0))
     except DeviceError as error:

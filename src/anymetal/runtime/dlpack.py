@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from anymetal.backends.interface import DLPACK_CPU
+from anymetal.backends.interface import DLPACK_CPU, DLPACK_CUDA, DLPACK_METAL
 from anymetal.core.errors import LaunchError
 from anymetal.core.types import numpy_dtype
 from anymetal.runtime.buffer import Buffer
@@ -74,8 +74,8 @@ def as_array(value: Any, device: "Device", queue: Queue) -> Buffer | NDArray[Any
     if isinstance(value, np.generic) or not hasattr(value, "__dlpack__"):
         return None
     if value.__dlpack_device__()[0] in (DLPACK_CPU, _PINNED_HOST):
-        capsule, address, shape, dtype, writable = _import(value, None)
-        return array_at(address, shape, dtype, capsule, writable)
+        capsule, tensor, shape, dtype, writable = _import(value, None)
+        return array_at((tensor.data or 0) + tensor.byte_offset, shape, dtype, capsule, writable)
     return import_buffer(value, device, queue)
 
 
@@ -84,15 +84,27 @@ def import_buffer(value: Any, device: "Device", queue: Queue) -> Buffer:
         raise LaunchError(f"{type(value).__name__} does not support DLPack")
     kind, index = map(int, value.__dlpack_device__())
     own_kind, own_index = device._backend.capabilities.dlpack_device
-    if not (kind == own_kind or (kind, own_kind) in ((_PINNED_HOST, DLPACK_CPU), (_MANAGED, 2))) or index != own_index:
-        place = {DLPACK_CPU: "the host", 2: f"cuda:{index}"}.get(kind, f"DLPack device ({kind}, {index})")
+    if (
+        not (kind == own_kind or (kind, own_kind) in ((_PINNED_HOST, DLPACK_CPU), (_MANAGED, DLPACK_CUDA)))
+        or index != own_index
+    ):
+        places = {DLPACK_CPU: "the host", DLPACK_CUDA: f"cuda:{index}", DLPACK_METAL: "metal"}
+        place = places.get(kind, f"DLPack device ({kind}, {index})")
         raise LaunchError(f"the array is on {place}, not on {device}")
     # The capsule stays unconsumed: dropping it is then what releases the array.
-    capsule, address, shape, dtype, writable = _import(value, queue._stream.dlpack_handle)
-    return Buffer(device, capsule, address, shape, dtype, "shared" if own_kind == DLPACK_CPU else "private", writable)
+    capsule, tensor, shape, dtype, writable = _import(value, queue._stream.dlpack_handle)
+    if kind == DLPACK_METAL and tensor.device_type != kind:  # MLX did this before it shared Metal buffers.
+        raise LaunchError(
+            f"{type(value).__name__} claims to be on metal but shares host memory; pass numpy.asarray of it"
+        )
+    if kind == DLPACK_METAL and (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+        torch.mps.synchronize()  # DLPack has no streams on Metal.
+    address, loan = device._backend.from_dlpack(tensor.data or 0, tensor.byte_offset)
+    storage = "shared" if own_kind == DLPACK_CPU else "private"
+    return Buffer(device, (capsule, loan), address, shape, dtype, storage, writable)
 
 
-def _import(value: Any, stream: int | None) -> tuple[object, int, tuple[int, ...], np.dtype[Any], bool]:
+def _import(value: Any, stream: int | None) -> tuple[object, _Tensor, tuple[int, ...], np.dtype[Any], bool]:
     try:
         try:
             capsule = value.__dlpack__(stream=stream, max_version=(1, 0))
@@ -109,13 +121,13 @@ def _import(value: Any, stream: int | None) -> tuple[object, int, tuple[int, ...
         if shape[axis] > 1 and tensor.strides[axis] != expected:
             raise LaunchError(f"the array is not contiguous (strides {tuple(tensor.strides[: tensor.ndim])})")
         expected *= shape[axis]
-    return capsule, (tensor.data or 0) + tensor.byte_offset, shape, numpy_dtype(name), writable
+    return capsule, tensor, shape, numpy_dtype(name), writable
 
 
 def hand_back(value: Any, launch: Launch) -> None:
     """Orders what the array's own library does next after our launch. DLPack itself has no way to."""
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
-    if torch and isinstance(value, torch.Tensor):
+    if torch and isinstance(value, torch.Tensor) and value.is_cuda:
         launch._queue._stream.hand_over(torch.cuda.current_stream(value.device).cuda_stream)
     elif cupy and isinstance(value, cupy.ndarray):
         launch._queue._stream.hand_over(cupy.cuda.get_current_stream().ptr)
@@ -130,7 +142,7 @@ def export(buffer: Buffer, stream: int | None, max_version: tuple[int, int] | No
     code = codes.get(dtype.name, codes.get(dtype.name.removesuffix(str(8 * dtype.itemsize))))
     if code is None or not dtype.isnative:
         raise BufferError(f"DLPack has no type for {dtype}; export buffer.view('uint8')")
-    if device._backend.capabilities.dlpack_device[0] == DLPACK_CPU:
+    if device._backend.capabilities.dlpack_device[0] != DLPACK_CUDA:
         device.synchronize()
     elif stream != -1:
         for queue in list(device._busy_queues):
@@ -139,5 +151,6 @@ def export(buffer: Buffer, stream: int | None, max_version: tuple[int, int] | No
     capsule = stand_in.__dlpack__(max_version=max_version)
     tensor = _open(capsule)[0]
     tensor.code = code
+    tensor.data, tensor.byte_offset = device._backend.to_dlpack(buffer._address)
     tensor.device_type, tensor.device_id = buffer.__dlpack_device__()
     return capsule

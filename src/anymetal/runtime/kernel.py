@@ -10,7 +10,8 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from anymetal.backends.interface import Launcher, LaunchShape
-from anymetal.compiler.unit import KernelCode, Unit
+from anymetal.backends.program import Constants, Program
+from anymetal.compiler.unit import Code
 from anymetal.core.errors import LaunchError
 from anymetal.core.reflection import EntryPoint, Parameter
 from anymetal.runtime import dlpack, grids, shader_log
@@ -29,11 +30,11 @@ _MAX_REMEMBERED, _MAX_SHORTCUTS_PER_GRID = 512, 16
 class Kernel:
     """One entry point with its function constants. It is compiled for its device at the first call."""
 
-    def __init__(self, unit: Unit, entry: EntryPoint, constants: Mapping[str, bytes], device: Device) -> None:
+    def __init__(self, program: Program, entry: EntryPoint, constants: Constants, device: Device) -> None:
         self.name, self.device = entry.name, device
-        self._unit, self._entry, self._constants = unit, entry, constants
+        self._program, self._entry, self._constants = program, entry, constants
         self._entries = (entry,)
-        self._specialised: list[KernelCode] = []  # shared with the copies that options() makes
+        self._specialised: list[Code] = []  # shared with the copies that options() makes
         self._queue = device.default_queue
         self._timeout: float | None = None
         self._limits = grids.Limits()
@@ -136,10 +137,9 @@ class Kernel:
         known = self._launchers.get(shape)
         return known or _remember(self._launchers, shape, self._queue._stream.launcher(self._code(), shape))
 
-    def _code(self) -> KernelCode:
+    def _code(self) -> Code:
         if not self._specialised:
-            on_nvidia = self.device._backend.capabilities.is_nvidia
-            self._specialised.append(self._unit.specialise(self._entry, self._constants, on_nvidia))
+            self._specialised.append(self._program.code(self._entry, self._constants))
         return self._specialised[0]
 
     def _prepare(

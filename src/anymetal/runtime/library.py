@@ -2,16 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from anymetal.backends.program import Program, Source
 from anymetal.compiler.diagnostics import MAX_SOURCE_BYTES
 from anymetal.compiler.options import DEFAULT_STANDARD, Defines, Folders, Options
 from anymetal.compiler.unit import Unit
 from anymetal.core.errors import InputError, LaunchError, UnknownKernel, UnreadableSource, compile_error, suggest
 from anymetal.core.files import read_text
-from anymetal.core.reflection import Reflection
+from anymetal.core.reflection import FunctionConstant
 from anymetal.runtime import discovery, values
 from anymetal.runtime.device import Device
 from anymetal.runtime.kernel import Kernel
@@ -23,9 +24,9 @@ class Library:
     It has no other public attribute, since each would hide a kernel of that name.
     """
 
-    def __init__(self, unit: Unit, device: Device) -> None:
-        self._unit, self._device = unit, device
-        self._entries = {entry.name: entry for entry in unit.reflection.entry_points}
+    def __init__(self, program: Program, device: Device) -> None:
+        self._program, self._device = program, device
+        self._entries = dict.fromkeys(program.names)
         self._kernels: dict[tuple[Any, ...], Kernel] = {}
 
     @property
@@ -37,13 +38,15 @@ class Library:
         """`constants` gives function constants their values, by name or by index."""
         matches = [name] if name in self._entries else [full for full in self._entries if full.endswith(f"::{name}")]
         if len(matches) != 1:
-            raise UnknownKernel(f"{self._unit.file} has no kernel '{name}'{suggest(name, matches or self._entries)}")
-        entry = self._entries[matches[0]]
-        if entry.refusal:
-            raise compile_error(f"kernel '{entry.name}' is refused: {entry.refusal}", entry.file, entry.line)
-        packed = pack_constants(self._unit.reflection, constants)
-        key = (entry.name, *sorted(packed.items()))
-        return self._kernels.get(key) or self._kernels.setdefault(key, Kernel(self._unit, entry, packed, self._device))
+            raise UnknownKernel(f"{self._program.file} has no kernel '{name}'{suggest(name, matches or self._entries)}")
+        packed = {} if constants is None else pack_constants(self._program.constants, constants)
+        key = (matches[0], *sorted(packed.items()))
+        if key not in self._kernels:
+            entry = self._program.entry(matches[0], packed)
+            if entry.refusal:
+                raise compile_error(f"kernel '{entry.name}' is refused: {entry.refusal}", entry.file, entry.line)
+            self._kernels.setdefault(key, Kernel(self._program, entry, packed, self._device))
+        return self._kernels[key]
 
     def __getitem__(self, name: str) -> Kernel:
         return self._kernels.get((name,)) or self.kernel(name)
@@ -64,18 +67,18 @@ class Library:
         return ["names", "kernel", *filter(str.isidentifier, self._entries)]
 
     def __repr__(self) -> str:
-        return f"<anymetal.Library {self._unit.file}: {len(self._entries)} kernels on {self._device}>"
+        return f"<anymetal.Library {self._program.file}: {len(self._entries)} kernels on {self._device}>"
 
 
-def pack_constants(reflection: Reflection, constants: Mapping[Any, Any] | None) -> dict[str, bytes]:
+def pack_constants(declared: Sequence[FunctionConstant], constants: Mapping[Any, Any] | None) -> dict[str, bytes]:
     """The bytes of each given function constant, by symbol."""
     if not isinstance(constants, Mapping | None):
         raise LaunchError(f"constants must be a dict, not {type(constants).__name__}")
     packed: dict[str, bytes] = {}
     for key, value in (constants or {}).items():
-        matches = [constant for constant in reflection.constants if key in (constant.name, constant.index)]
+        matches = [constant for constant in declared if key in (constant.name, constant.index)]
         if not matches:
-            hint = suggest(key, [constant.name for constant in reflection.constants]) or "; the source has none"
+            hint = suggest(key, [constant.name for constant in declared]) or "; the source has none"
             raise LaunchError(f"there is no function constant {key!r}{hint}")
         for constant in matches:
             if constant.symbol in packed:
@@ -84,12 +87,22 @@ def pack_constants(reflection: Reflection, constants: Mapping[Any, Any] | None) 
     return packed
 
 
-def read_unit(path: str | os.PathLike[str], options: Options) -> Unit:
+def read_source(path: str | os.PathLike[str], options: Options) -> Source:
+    if Path(path).suffix.lower() == ".metallib":
+        return Source(os.fspath(path), None, options)
     try:
-        text = read_text(path, MAX_SOURCE_BYTES)
+        return Source(os.fspath(path), read_text(path, MAX_SOURCE_BYTES), options)
     except InputError as error:
         raise UnreadableSource(str(error)) from None
-    return Unit(text, os.fspath(path), options)
+
+
+def read_unit(path: str | os.PathLike[str], options: Options) -> Unit:
+    return read_source(path, options).unit()
+
+
+def build(source: Source, device: str | Device | None) -> Library:
+    chosen = discovery.device(device)
+    return Library(chosen._backend.build(source), chosen)
 
 
 def standalone_sources(folder: Path) -> list[Path]:
@@ -112,9 +125,8 @@ def load(
     math: str = "fast",
     std: str = DEFAULT_STANDARD,
 ) -> Library:
-    """Compiles a `.metal` file. `defines` are -D and `include_dirs` -I; `math` is "fast", "relaxed" or "safe"."""
-    options, chosen = Options.checked(defines, include_dirs, math, std), discovery.device(device)
-    return Library(read_unit(path, options), chosen)
+    """Compiles a `.metal` file, or on Metal opens a `.metallib`. `defines` are -D and `include_dirs` -I."""
+    return build(read_source(path, Options.checked(defines, include_dirs, math, std)), device)
 
 
 def compile(
@@ -129,5 +141,5 @@ def compile(
     """As `load`, from text. Messages call it `<source>`."""
     if not isinstance(source, str) or len(source) > MAX_SOURCE_BYTES:
         raise UnreadableSource(f"compile() takes Metal source as a str of up to {MAX_SOURCE_BYTES >> 20} MiB")
-    options, chosen = Options.checked(defines, include_dirs, math, std), discovery.device(device)
-    return Library(Unit(source.removeprefix("\ufeff").replace("\r\n", "\n"), "<source>", options), chosen)
+    text = source.removeprefix("\ufeff").replace("\r\n", "\n")
+    return build(Source("<source>", text, Options.checked(defines, include_dirs, math, std)), device)

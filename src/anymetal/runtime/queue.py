@@ -226,7 +226,9 @@ class Queue:
         faults = self._stream.take_faults() + self._watchdog.take_timeouts(serial, clock_works=not is_lost)
         for fault in sorted(faults, key=lambda fault: fault.serial or 0):
             suspects = [found for found in self._in_flight if found._entries and fault.serial in (None, found._serial)]
-            if suspects:
+            if fault.serial == 0:
+                self._errors.append(DeviceError(f"a copy or a fill failed on {self.device.name}: {fault.detail}"))
+            elif suspects:
                 self._errors.append(self._describe(fault, suspects))
                 for launch in suspects:
                     launch._error = self._errors[-1]
@@ -242,7 +244,7 @@ class Queue:
 
     def _describe(self, fault: Fault, suspects: list[Launch]) -> Error:
         entries = list({entry.name: entry for launch in suspects for entry in launch._entries}.values())
-        names = " or ".join(f"'{entry.name}' ({entry.file}:{entry.line})" for entry in entries)
+        names = " or ".join(f"'{entry.name}' ({entry.place})" for entry in entries)
         numbers = f"{suspects[0]._serial}" + (f" to {suspects[-1]._serial}" if len(suspects) > 1 else "")
         message = f"kernel {names} failed on {self.device.name}, in launch {numbers} of its queue: {fault.detail}"
         if self.device._backend.lost:

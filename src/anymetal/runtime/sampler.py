@@ -1,13 +1,10 @@
-"""Sampler state. compiler/include/library/sampler.h has the same struct."""
+"""Sampler state."""
 
 import struct
 from dataclasses import KW_ONLY, dataclass
 
 from anymetal.core.errors import LaunchError, suggest
-
-_FILTERS = ("nearest", "linear")
-_ADDRESS_MODES = ("clamp_to_edge", "repeat", "mirrored_repeat", "clamp_to_zero", "clamp_to_border")
-_BORDER_COLORS = ("transparent_black", "opaque_black", "opaque_white")
+from anymetal.core.textures import ADDRESS_MODES, BORDER_COLORS, FILTERS, MIP_FILTERS, SAMPLER
 
 
 @dataclass(frozen=True)
@@ -32,19 +29,19 @@ class Sampler:
 
     def _packed(self) -> bytes:
         modes = [
-            _index("address", mode or self.address, _ADDRESS_MODES)
+            _index("address", mode or self.address, ADDRESS_MODES)
             for mode in (self.s_address, self.t_address, self.r_address)
         ]
         in_pixels = _index("coord", self.coord, ("normalized", "pixel"))
-        if in_pixels and any("repeat" in _ADDRESS_MODES[mode] for mode in modes):
+        if in_pixels and any("repeat" in ADDRESS_MODES[mode] for mode in modes):
             raise LaunchError("a sampler with pixel coordinates cannot repeat")
-        filters = [_index("filter", chosen or self.filter, _FILTERS) for chosen in (self.min_filter, self.mag_filter)]
+        filters = [_index("filter", chosen or self.filter, FILTERS) for chosen in (self.min_filter, self.mag_filter)]
         border, mip = (
-            _index("border_color", self.border_color, _BORDER_COLORS),
-            _index("mip_filter", self.mip_filter, ("none", *_FILTERS)),
+            _index("border_color", self.border_color, BORDER_COLORS),
+            _index("mip_filter", self.mip_filter, MIP_FILTERS),
         )
         try:
-            return struct.pack("<8B2f", *modes, in_pixels, border, *filters, mip, *self.lod_clamp)
+            return SAMPLER.pack(*modes, in_pixels, border, *filters, mip, *self.lod_clamp)
         except (struct.error, TypeError, OverflowError):
             raise LaunchError(f"a sampler's lod_clamp is two numbers, not {self.lod_clamp!r}") from None
 

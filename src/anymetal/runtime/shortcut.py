@@ -59,7 +59,7 @@ def factory(pack, {"".join(f"e{i}, " for i in numbers)}):
         try:
             [{", ".join(f"a{i}" for i in numbers)}] = arguments
             if {" and ".join(tests) or True}:
-                return pack({", ".join(f"a{i}.address" if is_buffer[i] else f"a{i}" for i in order)})
+                return pack({", ".join(f"a{i}._address" if is_buffer[i] else f"a{i}" for i in order)})
         except (ValueError, OverflowError, error):
             pass
     return packer"""

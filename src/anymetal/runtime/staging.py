@@ -22,9 +22,14 @@ class Staging:
     def __init__(self, device: "Device", queue: Queue, arrays: Sequence[tuple[NDArray[Any], bool]]) -> None:
         self._queue, self._arrays = queue, arrays
         self._copies: list[tuple[int, int, Buffer]] = []
+        self._borrowed: list[object] = []
+        storage = "shared" if device._backend.capabilities.has_unified_memory else "private"
         for start, end in _merged([array for array, _ in arrays]):
-            copy = device.empty(end - start + _ALIGNMENT, np.uint8)[start % _ALIGNMENT :]
-            queue._copy_now(copy.address, start, end - start, (self, copy))
+            if loan := device._backend.borrow(start, end - start, arrays):
+                self._borrowed.append(loan)
+                continue
+            copy = device.empty(end - start + _ALIGNMENT, np.uint8, storage)[start % _ALIGNMENT :]
+            queue._copy_now(copy._address, start, end - start, (self, copy))
             self._copies.append((start, end, copy))
 
     def address_of(self, array: NDArray[Any]) -> int:
@@ -32,10 +37,12 @@ class Staging:
 
     def write_back(self) -> None:
         for start, end in _merged([array for array, is_written in self._arrays if is_written]):
-            self._queue._copy_now(start, self._translate(start), end - start, self)
+            if (copy := self._translate(start)) != start:
+                self._queue._copy_now(start, copy, end - start, self)
 
     def _translate(self, address: int) -> int:
-        return next(copy.address + address - start for start, end, copy in self._copies if start <= address <= end)
+        places = (copy._address + address - start for start, end, copy in self._copies if start <= address <= end)
+        return next(places, address)
 
 
 def _merged(arrays: Sequence[NDArray[Any]]) -> list[tuple[int, int]]:

@@ -2,13 +2,14 @@
 
 import math
 import os
-import struct
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from anymetal.backends.interface import NativeTexture
 from anymetal.core.errors import LaunchError, suggest
+from anymetal.core.textures import IMAGE, TextureShape
 from anymetal.core.types import TextureType
 from anymetal.runtime import images
 from anymetal.runtime.buffer import Buffer
@@ -28,7 +29,6 @@ _AXES = {
     "3d": {"depth": 2048, "height": 2048, "width": 2048},
     "buffer": {"width": 1 << 28},
 }
-_IMAGE = struct.Struct("<Q6I")  # `Image` in pixels.h
 
 
 def kind_of(declared: TextureType) -> str:
@@ -43,6 +43,29 @@ def _axes(kind: str) -> dict[str, int]:
     if kind not in _AXES:
         raise LaunchError(f"unknown texture kind '{kind}'{suggest(kind, _AXES)}")
     return _AXES[kind]
+
+
+class _NativeLevel:
+    """One level of a texture that only the device can address. It is read and written as a Buffer is."""
+
+    def __init__(
+        self, texture: NativeTexture, device: "Device", level: int, shape: tuple[int, ...], dtype: np.dtype[Any]
+    ) -> None:
+        self._texture, self._device, self._level, self.shape, self._dtype = texture, device, level, shape, dtype
+        self._transfer(device.zeros(shape, dtype), into_texture=True)
+
+    def numpy(self) -> NDArray[Any]:
+        pixels = self._device.empty(self.shape, self._dtype, "shared")
+        pixels._wait_for_device()
+        self._transfer(pixels, into_texture=False)
+        return pixels.numpy()
+
+    def copy_from(self, pixels: NDArray[Any]) -> None:
+        self._transfer(self._device.buffer(pixels, storage="shared"), into_texture=True)
+
+    def _transfer(self, pixels: Buffer, into_texture: bool) -> None:
+        command = self._texture.transfer(self._level, pixels._address, into_texture)
+        self._device.default_queue._transfer(command, pixels).wait()
 
 
 class Texture:
@@ -80,11 +103,21 @@ class Texture:
             )
             for level in range(self.levels)
         ]
-        ends = np.cumsum([0, *map(math.prod, shapes)])
-        self._memory = device.zeros(ends[-1], stored_as.dtype) if memory is None else memory.reshape(-1)
-        self._levels = [
-            self._memory[ends[level] : ends[level + 1]].reshape(shapes[level]) for level in range(self.levels)
-        ]
+        if kind == "buffer" and memory is None:
+            memory = device.zeros(shapes[0], stored_as.dtype)
+        pixel_bytes = stored_as.channels * stored_as.channel_bytes
+        whole = TextureShape(
+            kind, self.format, pixel_bytes, self.width, self.height, self.depth, self.layers, self.levels
+        )
+        self._native = device._backend.create_texture(whole, None if memory is None else memory._address)
+        self._levels: list[Buffer | _NativeLevel]
+        if self._native and memory is None:
+            self._levels = [_NativeLevel(self._native, device, *level, stored_as.dtype) for level in enumerate(shapes)]
+        else:
+            ends = np.cumsum([0, *map(math.prod, shapes)])
+            memory = device.zeros(ends[-1], stored_as.dtype) if memory is None else memory.reshape(-1)
+            self._levels = [memory[ends[at] : ends[at + 1]].reshape(shapes[at]) for at in range(self.levels)]
+        self._memory = memory
 
     def __repr__(self) -> str:
         return f"<anymetal.Texture {self.kind} {self.format}{list(self.shape)} on {self.device}>"
@@ -119,7 +152,7 @@ class Texture:
     def save(self, path: str | os.PathLike[str], level: int = 0) -> None:
         images.save_image(self.image(level), path)
 
-    def _level(self, level: int) -> Buffer:
+    def _level(self, level: int) -> Buffer | _NativeLevel:
         if level not in range(self.levels):
             raise LaunchError(f"this texture has levels 0 to {self.levels - 1}, not {level!r}")
         return self._levels[level]
@@ -138,9 +171,8 @@ class Texture:
         return None
 
     def _packed(self) -> bytes:
-        return _IMAGE.pack(
-            self._memory.address, self._format.code, self.width, self.height, self.depth, self.layers, self.levels
-        )
+        address = self._native.handle if self._native else cast(Buffer, self._memory)._address
+        return IMAGE.pack(address, self._format.code, self.width, self.height, self.depth, self.layers, self.levels)
 
 
 def from_pixels(device: "Device", pixels: Any, format_name: str | None, kind: str, mipmaps: bool | int) -> Texture:
@@ -154,7 +186,7 @@ def from_pixels(device: "Device", pixels: Any, format_name: str | None, kind: st
     if kind == "buffer" and isinstance(pixels, Buffer):
         shape = pixels.shape[:1]
         fits = (pixels.device, pixels.dtype, pixels.shape[1:]) == (device, stored_as.dtype, stored_as.pixel_shape)
-        if not fits or pixels.address % 4 or not pixels._writable:
+        if not fits or pixels._address % 4 or not pixels._writable:
             wanted = f"{stored_as.dtype}[{', '.join(map(str, ('width', *stored_as.pixel_shape)))}]"
             raise LaunchError(
                 f"a {stored_as.name} texture on a buffer needs a 4-byte aligned {wanted} on {device}, not {pixels!r}"

@@ -4,14 +4,13 @@ import contextlib
 import ctypes
 import functools
 import os
-import platform
 import struct
 import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from anymetal.backends.cpu import executor, native_code, pages
+from anymetal.backends.cpu import executor, native_code, pages, processor
 from anymetal.backends.cpu.lowering import PROGRAM, lower
 from anymetal.backends.interface import (
     DLPACK_CPU,
@@ -26,7 +25,7 @@ from anymetal.backends.interface import (
     Stream,
 )
 from anymetal.compiler import cache
-from anymetal.compiler.unit import KernelCode
+from anymetal.compiler.unit import Code, KernelCode
 from anymetal.core.errors import DeviceError
 from anymetal.core.launch import ArgumentLayout
 from anymetal.core.types import round_up
@@ -49,7 +48,7 @@ class CpuBackend(Backend):
         self._target = native_code.host_target()
         self.capabilities = Capabilities(
             name="cpu",
-            description=native_code.processor_facts().get("model name", platform.machine()),
+            description=processor.name(),
             memory_bytes=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
             compute_units=executor.worker_count(),
             max_threads_per_group=MAX_THREADS_PER_GROUP,
@@ -126,7 +125,8 @@ class CpuStream(Stream):
         if not self._backend.executor.am_submit(self._state, serial, commands, len(commands)):
             raise DeviceError("cpu: out of memory for queued work")
 
-    def launcher(self, code: KernelCode, shape: LaunchShape) -> Launcher:
+    def launcher(self, code: Code, shape: LaunchShape) -> Launcher:
+        assert isinstance(code, KernelCode)
         usual = shape.grid.threads_per_group <= _USUAL_THREADS_PER_GROUP
         program = self._backend.program(
             code, shape.layout, _USUAL_THREADS_PER_GROUP if usual else MAX_THREADS_PER_GROUP

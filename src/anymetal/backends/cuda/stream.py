@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from anymetal.backends.cuda import driver, geometry, lowering
 from anymetal.backends.interface import Command, Fault, Launcher, LaunchShape, Marker, Stream
-from anymetal.compiler.unit import KernelCode
+from anymetal.compiler.unit import Code, KernelCode
 from anymetal.core.errors import DeviceError
 
 if TYPE_CHECKING:
@@ -73,7 +73,8 @@ class CudaStream(Stream):
         self._backend.call("cuStreamSynchronize", side.handle)
         return flag, side
 
-    def launcher(self, code: KernelCode, shape: LaunchShape) -> Launcher:
+    def launcher(self, code: Code, shape: LaunchShape) -> Launcher:
+        assert isinstance(code, KernelCode)
         backend, grid = self._backend, shape.grid
         mapping = geometry.choose_mapping(grid, code.facts.numbers_threads, code.facts.uses_matrices)
         blocks, block = geometry.cuda_dimensions(grid, mapping)

@@ -1,0 +1,1 @@
+"""Apple GPUs, through PyObjC."""

@@ -1,0 +1,50 @@
+"""Loads Apple's frameworks, and smooths over PyObjC's traps."""
+
+import functools
+import importlib
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from anymetal.core.errors import DeviceError
+
+OLDEST_MACOS = 13  # the first with pipeline bindings and GPU addresses
+_WITH_REFLECTION = b"newComputePipelineStateWithFunction:options:reflection:error:"
+
+
+@dataclass(frozen=True)
+class Frameworks:
+    metal: Any
+    foundation: Any
+    objc: Any
+    macos: int
+
+
+def is_macos() -> bool:
+    return sys.platform == "darwin"
+
+
+@functools.cache
+def load() -> Frameworks:
+    if not is_macos():
+        raise DeviceError("it needs macOS")
+    try:
+        metal, foundation, objc = map(importlib.import_module, ("Metal", "Foundation", "objc"))
+    except ImportError as error:
+        raise DeviceError(f"PyObjC does not load ({error}); run `pip install pyobjc-framework-Metal`") from None
+    # `platform.mac_ver` says 10.16 in a Python built for an old SDK.
+    macos = int(foundation.NSProcessInfo.processInfo().operatingSystemVersion()[0])
+    if macos < OLDEST_MACOS:
+        raise DeviceError(f"it needs macOS {OLDEST_MACOS} or later, and this is {macos}")
+    # PyObjC does not know that the reflection is an output, and would drop it. Its metadata for the variant with a
+    # completion handler lacks the reflection too.
+    output = {"type": b"^@", "type_modifier": b"o"}
+    arguments = {2: {"type": b"@"}, 3: {"type": b"Q"}, 4: output, 5: output}
+    retained = {"type": b"@", "already_retained": True}
+    objc.registerMetaDataForSelector(b"NSObject", _WITH_REFLECTION, {"retval": retained, "arguments": arguments})
+    return Frameworks(metal, foundation, objc, macos)
+
+
+def described(error: Any) -> str:
+    """An NSError, which Metal does not always give."""
+    return "Metal gave no reason" if error is None else str(error.localizedDescription()).strip()

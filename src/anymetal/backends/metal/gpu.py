@@ -1,0 +1,26 @@
+"""One MTLDevice, and what it was found to support."""
+
+from typing import Any
+
+from anymetal.backends.metal.framework import Frameworks
+
+
+class Gpu:
+    """No family is required. A feature that the GPU lacks is refused by the launch that needs it."""
+
+    def __init__(self, frameworks: Frameworks, device: Any) -> None:
+        self.device, self.macos = device, frameworks.macos
+        self.metal, self.objc, self._foundation = frameworks.metal, frameworks.objc, frameworks.foundation
+        self.pool = frameworks.objc.autorelease_pool  # Python's threads have none that ever drains.
+        self.name = str(device.name())
+        self.has_edge_groups = self._is_any("Apple4", "Mac2")
+        self.has_border_colors = self._is_any("Apple7", "Mac2")
+        self.writes_srgb = self._is_any("Apple2")
+        self.has_texture_atomics = self.macos >= 14 and self._is_any("Apple6", "Mac2")
+        self.constant_alignment = 4 if self._is_any("Apple1") else 256
+
+    def url(self, path: str) -> Any:
+        return self._foundation.NSURL.fileURLWithPath_(path)
+
+    def _is_any(self, *families: str) -> bool:
+        return any(self.device.supportsFamily_(getattr(self.metal, f"MTLGPUFamily{name}")) for name in families)

@@ -1,0 +1,24 @@
+"""Textures and samplers as the runtime hands them to a back end."""
+
+import struct
+from dataclasses import dataclass
+
+IMAGE = struct.Struct("<Q6I")  # `Image` in pixels.h: the address, the format's code and the sizes
+# `sampler` in sampler.h: three address modes, in pixels, border, min, mag and mip filter, and the range of levels.
+SAMPLER = struct.Struct("<8B2f")
+FILTERS = ("nearest", "linear")
+MIP_FILTERS = ("none", *FILTERS)
+ADDRESS_MODES = ("clamp_to_edge", "repeat", "mirrored_repeat", "clamp_to_zero", "clamp_to_border")
+BORDER_COLORS = ("transparent_black", "opaque_black", "opaque_white")
+
+
+@dataclass(frozen=True)
+class TextureShape:
+    kind: str
+    format: str
+    pixel_bytes: int
+    width: int
+    height: int
+    depth: int
+    layers: int
+    levels: int

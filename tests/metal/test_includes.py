@@ -64,7 +64,10 @@ two lines */
     assert_same(tmp_path / "my files/k.metal", {"CHOSEN": '"plain.h"', "SQUARE(x)": "x*x"}, [tmp_path / "my files/sub"])
 
 
-@given(st.lists(st.tuples(st.booleans(), st.lists(st.tuples(st.integers(0, 3), st.sampled_from(["", "0", "1"])), max_size=3)), min_size=4, max_size=4))  # fmt: skip
+INCLUDES = st.lists(st.tuples(st.integers(0, 3), st.sampled_from(["", "0", "1"])), max_size=3)
+
+
+@given(st.lists(st.tuples(st.booleans(), INCLUDES), min_size=4, max_size=4))
 def test_any_graph_of_guarded_headers(tmp_path, headers):
     for number, (is_once, includes) in enumerate(headers):
         body = "".join(

@@ -1,8 +1,6 @@
 """Builds machine code for a processor, and loads it into this process."""
 
-import contextlib
 import ctypes
-import functools
 import os
 import platform
 import sys
@@ -11,9 +9,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from anymetal.backends.cpu import processor
 from anymetal.compiler import cache, toolchain
 from anymetal.core.errors import DeviceError
 
+_OLDEST_MACOS = "12.0"
+TRIPLES = {
+    ("linux", "x86_64"): "x86_64-linux-gnu",
+    ("linux", "aarch64"): "aarch64-linux-gnu",
+    ("darwin", "x86_64"): f"x86_64-apple-macos{_OLDEST_MACOS}",
+    ("darwin", "aarch64"): f"aarch64-apple-macos{_OLDEST_MACOS}",
+}
+# An object file's first bytes: the magic number, then the processor type.
+_MACH_O_MACHINES = {bytes.fromhex("cffaedfe 07000001"): "x86_64", bytes.fromhex("cffaedfe 0c000001"): "aarch64"}
 _NATIVE = Path(__file__).with_name("native")
 _CPP_FLAGS = [
     "-x",
@@ -35,25 +43,14 @@ class Target:
     identity: str = ""  # tells processors apart in a cache that hosts share
 
 
-@functools.cache
-def processor_facts() -> dict[str, str]:
-    facts: dict[str, str] = {}
-    with contextlib.suppress(OSError), open("/proc/cpuinfo") as lines:
-        for line in lines:
-            if not line.strip():
-                break
-            name, _, value = line.partition(":")
-            facts[name.strip()] = value.strip()
-    return facts
-
-
 def host_target() -> Target:
     machine = {"arm64": "aarch64", "amd64": "x86_64"}.get(platform.machine().lower(), platform.machine())
-    if sys.platform != "linux" or machine not in ("x86_64", "aarch64"):
-        raise DeviceError(f"the CPU back end needs Linux on x86-64 or Arm64, not {sys.platform} on {machine}")
-    facts = processor_facts()
-    identity = " ".join(facts.get(name, "") for name in ("model name", "model", "flags", "CPU part", "Features"))
-    return Target(f"{machine}-linux-gnu", ("-march=native" if machine == "x86_64" else "-mcpu=native",), identity)
+    if (sys.platform, machine) not in TRIPLES:
+        raise DeviceError(f"the CPU back end needs Linux or macOS on x86-64 or Arm64, not {sys.platform} on {machine}")
+    triple = TRIPLES[sys.platform, machine]
+    if (sys.platform, machine) == ("darwin", "aarch64"):
+        return Target(triple)  # Clang's default is the M1, whose code runs on every later chip.
+    return Target(triple, ("-march=native" if machine == "x86_64" else "-mcpu=native",), processor.identity())
 
 
 def build_executor(target: Target) -> bytes:
@@ -73,10 +70,10 @@ def load(library: bytes) -> ctypes.CDLL:
     problem: object = None
     for folder in (None, cache.directory()):
         try:
-            with tempfile.NamedTemporaryFile(prefix="anymetal-", suffix=".so", dir=folder) as file:
-                file.write(library)
-                file.flush()
-                return ctypes.CDLL(file.name, os.RTLD_NOW | os.RTLD_LOCAL)
+            with tempfile.TemporaryDirectory(prefix="anymetal-", dir=folder) as private:
+                path = Path(private, "library.so")
+                path.write_bytes(library)
+                return ctypes.CDLL(str(path), os.RTLD_NOW | os.RTLD_LOCAL)
         except OSError as error:
             problem = problem or error
     raise DeviceError(f"cannot load compiled code: {problem}")
@@ -94,12 +91,19 @@ def _compile(flags: Sequence[str], target: Target, path: str, source: bytes = b"
 
 
 def _link(objects: Sequence[bytes]) -> bytes:
+    """A shared library of the objects' own format."""
     with tempfile.TemporaryDirectory(prefix="anymetal-") as folder:
         paths = [Path(folder, f"{index}.o") for index in range(len(objects))]
         for path, data in zip(paths, objects, strict=True):
             path.write_bytes(data)
         output = Path(folder, "library")
-        toolchain.output_of(
-            "ld.lld", ["-shared", "-z", "noexecstack", "--threads=1", *map(str, paths), "-o", str(output)]
-        )
+        if machine := _MACH_O_MACHINES.get(objects[0][:8]):
+            # The zig binary has no ld64.lld. Zig's own linker signs the library, as Apple silicon requires, and
+            # finds the C library's symbols in a list that it ships. Naming a target keeps it from asking for Xcode.
+            tool, flags = "build-lib", ["-dynamic", "-target", f"{machine}-macos.{_OLDEST_MACOS}", "-j1", "-fstrip"]
+            flags += ["-fno-compiler-rt", "-fno-ubsan-rt", "--cache-dir", folder, "--global-cache-dir", folder]
+            flags += [f"-femit-bin={output}"]
+        else:
+            tool, flags = "ld.lld", ["-shared", "-z", "noexecstack", "--threads=1", "-o", str(output)]
+        toolchain.output_of(tool, [*flags, *map(str, paths)])
         return output.read_bytes()

@@ -69,7 +69,7 @@ class Reflector:
 
     def parameter(self, binding: Any) -> Parameter | None:
         """None for what anymetal has nothing to bind to."""
-        kind, metal = self._kinds.get(binding.type()), self._metal
+        kind = self._kinds.get(binding.type())
         declared: Type
         if kind == "buffer":
             pointee = self._element(binding.bufferPointerType(), binding.bufferDataSize())

@@ -19,11 +19,13 @@ if TYPE_CHECKING:
     from anymetal.runtime.queue import Event, Launch, Queue
     from anymetal.runtime.sampler import Sampler
     from anymetal.runtime.texture import Texture
+    from anymetal.sanitizer.checks import Checks
 
 __version__ = "0.1.0"
 __all__ = [
     "Batch",
     "Buffer",
+    "Checks",
     "CompileError",
     "Device",
     "DeviceError",
@@ -48,21 +50,22 @@ __all__ = [
 
 # Loaded on first use, so that `anymetal --help` does not wait for NumPy.
 _HOMES = {
-    "Batch": "batch",
-    "Buffer": "buffer",
-    "Device": "device",
-    "Event": "queue",
-    "Kernel": "kernel",
-    "Launch": "queue",
-    "Library": "library",
-    "Queue": "queue",
-    "Sampler": "sampler",
-    "Texture": "texture",
-    "compile": "library",
-    "device": "discovery",
-    "devices": "discovery",
-    "load": "library",
-    "metal_kernel": "mlx_kernel",
+    "Batch": "runtime.batch",
+    "Buffer": "runtime.buffer",
+    "Checks": "sanitizer.checks",
+    "Device": "runtime.device",
+    "Event": "runtime.queue",
+    "Kernel": "runtime.kernel",
+    "Launch": "runtime.queue",
+    "Library": "runtime.library",
+    "Queue": "runtime.queue",
+    "Sampler": "runtime.sampler",
+    "Texture": "runtime.texture",
+    "compile": "runtime.library",
+    "device": "runtime.discovery",
+    "devices": "runtime.discovery",
+    "load": "runtime.library",
+    "metal_kernel": "runtime.mlx_kernel",
 }
 
 
@@ -75,5 +78,5 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'anymetal' has no attribute '{name}'")
-        globals()[name] = getattr(importlib.import_module(f"anymetal.runtime.{_HOMES[name]}"), name)
+        globals()[name] = getattr(importlib.import_module(f"anymetal.{_HOMES[name]}"), name)
         return globals()[name]

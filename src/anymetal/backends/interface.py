@@ -28,6 +28,7 @@ class Capabilities:
     is_nvidia: bool = False
     has_unified_memory: bool = False  # shared storage is as fast as private
     loads_metallib: bool = False
+    runs_checks: bool = False
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,7 @@ class Backend(ABC):
     def create_stream(self, is_default: bool) -> Stream: ...
 
     def build(self, source: Source) -> Program:
-        return ClangProgram(source.unit(), self.capabilities.is_nvidia)
+        return ClangProgram(source, self.capabilities.is_nvidia)
 
     def create_texture(self, shape: TextureShape, address: int | None) -> NativeTexture | None:
         """None where a texture is plain memory. A buffer texture has the `address` of its pixels."""

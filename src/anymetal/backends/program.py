@@ -25,7 +25,7 @@ class Source:
 
 
 class Program(ABC):
-    file: str
+    source: Source
 
     @property
     @abstractmethod
@@ -46,9 +46,9 @@ class Program(ABC):
 class ClangProgram(Program):
     """Built by our own compiler."""
 
-    def __init__(self, unit: Unit, on_nvidia: bool) -> None:
-        self.file, self.unit, self._on_nvidia = unit.file, unit, on_nvidia
-        self._entries = {entry.name: entry for entry in unit.reflection.entry_points}
+    def __init__(self, source: Source, on_nvidia: bool) -> None:
+        self.source, self.unit, self._on_nvidia = source, source.unit(), on_nvidia
+        self._entries = {entry.name: entry for entry in self.unit.reflection.entry_points}
 
     @property
     def names(self) -> Sequence[str]:

@@ -3,6 +3,13 @@
 import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Frame(NamedTuple):
+    function: str
+    file: str
+    line: int
 
 
 @dataclass(frozen=True)
@@ -15,6 +22,16 @@ class Finding:
     file: str
     line: int
     column: int = 0
+    # The rest come from a checked launch.
+    source: str = ""  # the text of the line
+    stack: tuple[Frame, ...] = ()  # from this line out to the kernel
+    thread: tuple[int, int, int] | None = None  # its position in the threadgroup
+    group: tuple[int, int, int] | None = None
+    variable: str | None = None
+    index: int | None = None
+    extent: int | None = None
+    count: int = 1
+    related: tuple["Finding", ...] = ()  # notes, such as the other side of a race
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line, self.column) if part)
@@ -36,7 +53,7 @@ class CompileError(_ErrorWithFindings):
 
 
 class KernelFault(_ErrorWithFindings):
-    """A kernel crashed or ran out of time."""
+    """A kernel crashed, ran out of time or failed a check."""
 
 
 class LaunchError(Error):
@@ -77,6 +94,15 @@ class KernelWarning(UserWarning):
     def __init__(self, finding: Finding) -> None:
         super().__init__(str(finding))
         self.finding = finding
+
+
+def explained(finding: Finding) -> str:
+    """A checked launch's finding in full, over several lines."""
+    repeats = f", {finding.count:,} times" if finding.count > 1 else ""
+    lines = [str(finding) + (f" [{finding.kind}{repeats}]" if finding.severity != "note" else "")]
+    lines += [f"  {finding.line:>4} | {finding.source.strip()[:200]}"] if finding.source else []
+    lines += [f"       called from {frame.function} at {frame.file}:{frame.line}" for frame in finding.stack[1:]]
+    return "\n".join([*lines, *map(explained, finding.related)])
 
 
 def compile_error(message: str, file: str, line: int, column: int = 0) -> CompileError:

@@ -19,7 +19,7 @@ from anymetal.runtime.images import read_pixels
 from anymetal.runtime.pixel_formats import FORMATS
 from anymetal.runtime.texture import Texture
 
-GENERATORS = ("zeros", "ones", "arange", "random", "normal")
+GENERATORS = ("zeros", "ones", "arange", "random", "normal", "empty")
 _ALIASES = {
     "integer": "int",
     "unsigned int": "uint",
@@ -77,7 +77,7 @@ class Generated:
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         if (size := math.prod(shape) * dtype.itemsize) > memory // 2:
             raise InputError(f"{size:,} bytes of {self.kind} are more than half of this machine's memory")
-        if self.kind in ("zeros", "ones"):
+        if self.kind in ("zeros", "ones", "empty"):
             return np.full(shape, int(self.kind == "ones"), dtype)
         if self.kind == "arange":
             return np.arange(math.prod(shape)).astype(dtype).reshape(shape)

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anymetal.compiler.options import Options
-from anymetal.core.errors import InputError, LaunchError, suggest
+from anymetal.core.errors import Finding, InputError, KernelWarning, LaunchError, suggest
 from anymetal.jobs import inputs
 from anymetal.jobs.document import parse_json
 from anymetal.jobs.materialise import materialise
@@ -20,6 +21,7 @@ from anymetal.runtime.device import Device
 from anymetal.runtime.kernel import Kernel
 from anymetal.runtime.library import build, read_source
 from anymetal.runtime.texture import Texture
+from anymetal.sanitizer.checks import Checks
 
 Notify = Callable[[str], None]
 
@@ -42,6 +44,7 @@ class Job:
     saves: dict[str, Path] = field(default_factory=dict)
     timeout: float | None = None
     seed: int = 0
+    checks: Checks | None = None
 
 
 @dataclass
@@ -50,6 +53,7 @@ class Outcome:
     device: Device
     seconds: float  # on the device's clock
     arrays: dict[str, NDArray[Any]]  # buffers, and the first level of textures
+    findings: list[Finding] = field(default_factory=list)  # a checked launch's warnings; errors raise KernelFault
 
 
 def parse_value(text: str, locate: Callable[[str], Path] = Path) -> Any:
@@ -71,7 +75,7 @@ def parse_value(text: str, locate: Callable[[str], Path] = Path) -> Any:
 
 
 def run(job: Job, device: Device, notify: Notify, capture: Path | None = None) -> Outcome:
-    library = build(read_source(job.source, job.options), device)
+    library = build(read_source(job.source, job.options), device, job.checks or False)
     kernel = library.kernel(job.function, numbered(job.constants)).options(timeout=job.timeout)
     positional, bindings, resident = _bind(job, kernel, notify)
     for name in job.saves.keys() - resident.keys():
@@ -87,7 +91,8 @@ def run(job: Job, device: Device, notify: Notify, capture: Path | None = None) -
     launch = kernel._bound(positional, bindings, grid)
     with device.capture(capture) if capture else contextlib.nullcontext():
         start = device.event()
-        launch()
+        with warnings.catch_warnings(action="ignore", category=KernelWarning):
+            findings = launch().findings
         seconds = device.event().seconds_since(start)
     arrays = {name: buffer.numpy() for name, buffer in resident.items()}
     for name, path in job.saves.items():
@@ -95,7 +100,7 @@ def run(job: Job, device: Device, notify: Notify, capture: Path | None = None) -
             saved.save(path)
         else:
             inputs.save_array(path, arrays[name])
-    return Outcome(kernel.name, device, seconds, arrays)
+    return Outcome(kernel.name, device, seconds, arrays, findings)
 
 
 def numbered(table: dict[str, Any]) -> dict[str | int, Any]:

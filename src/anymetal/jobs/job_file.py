@@ -109,7 +109,7 @@ def _source(top: Section, function: str, options: Options, notify: Notify, loads
     library = top.locate(top.require("metallib_path", str))
     if library.suffix == ".metal" or (loads_metallib and os.path.isfile(library)):
         return library
-    problem = "is missing" if loads_metallib else "runs only on a Mac's GPU"
+    problem = "is missing" if loads_metallib else "runs only on a Mac"
     source = top.locate(os.path.splitext(top.require("metallib_path", str))[0] + ".metal")
     reason = "of that name"
     if not os.path.isfile(source):

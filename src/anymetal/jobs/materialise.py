@@ -32,7 +32,9 @@ def materialise(value: Any, parameter: Parameter | None, device: Device, rng: np
         value = value.floats()
     dtype, lanes = inputs.elements_of(kind.pointee if isinstance(kind, Pointer) else VOID)
     if isinstance(value, inputs.Generated):
-        value = value.make(dtype, lanes, rng)
+        is_empty, value = value.kind == "empty", value.make(dtype, lanes, rng)
+        if is_empty:
+            return device.empty(value.shape, value.dtype)
     elif isinstance(value, list) and parameter and isinstance(kind, Pointer) and not kind.is_const:
         packed = b"".join(values.pack(kind.pointee, item, f"{parameter.name}[{at}]") for at, item in enumerate(value))
         value = np.frombuffer(packed, dtype)

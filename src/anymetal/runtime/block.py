@@ -37,6 +37,7 @@ class BlockBuilder:
         self.host_arrays: list[tuple[NDArray[Any], bool]] = []  # each with whether the kernel may write it
         self.foreign_arrays: list[Any] = []  # other libraries' arrays on the device
         self.kept: list[object] = []
+        self.named: dict[str, tuple[Type, Any]] = {}  # the arrays, textures and packed values, by their paths
 
     def build(self, host_address: Callable[[NDArray[Any]], int] = address_of) -> tuple[ArgumentLayout, bytes]:
         """`host_address` says where the device finds a host array."""
@@ -59,11 +60,12 @@ class BlockBuilder:
         if value is None or self._as_array(kind, value, path) is not None:
             return self._locate(kind, value, path).to_bytes(8, "little"), False
         data = self._pack_pointee(kind, value, path)
+        self.named[path] = kind, data
         # Lengths go in steps, since each layout is compiled.
         size = len(data) if kind.is_reference else max(64, 1 << (len(data) - 1).bit_length())
         if kind.space == "constant" and size <= room and kind.pointee.alignment <= 16:
             return data.ljust(size, b"\0"), True
-        return self._upload(data).to_bytes(8, "little"), False
+        return self._upload(kind, data, path).to_bytes(8, "little"), False
 
     def _pack_pointee(self, kind: Pointer, value: Any, path: str) -> bytes:
         pointee = kind.pointee
@@ -81,9 +83,10 @@ class BlockBuilder:
         items = {f"{path}[{index}]": item for index, item in enumerate(value)} if is_list else {path: value}
         return b"".join(values.pack(pointee, item, name, self._pack_resource) for name, item in items.items())
 
-    def _upload(self, data: bytes) -> int:
+    def _upload(self, kind: Pointer, data: bytes, path: str) -> int:
         buffer = self._device.buffer(np.frombuffer(data, np.uint8))
         self.kept.append(buffer)
+        self.named[path] = kind, buffer
         return buffer._address
 
     def _as_array(self, kind: Type, value: Any, path: str) -> Buffer | NDArray[Any] | None:
@@ -119,12 +122,13 @@ class BlockBuilder:
         if value is None:
             return 0
         if (array := self._as_array(kind, value, path)) is None:
-            return self._upload(self._pack_pointee(kind, value, path))
+            return self._upload(kind, self._pack_pointee(kind, value, path), path)
         if isinstance(array, Buffer) and array.device is not self._device:
             raise values.mismatch(path, kind, f"got a buffer on {array.device}, and the kernel is on {self._device}")
         if problem := find_mismatch(kind, array):
             raise values.mismatch(path, kind, problem)
         self.kept.append(array)
+        self.named[path] = kind, array
         if isinstance(array, Buffer):
             return array._address
         self.host_arrays.append((array, not kind.is_const))
@@ -136,4 +140,5 @@ class BlockBuilder:
         if problem := value._find_mismatch(kind, self._device):
             raise values.mismatch(path, kind, problem)
         self.kept.append(value)
+        self.named[path] = kind, value
         return value._packed()

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from anymetal.backends.interface import Stream
 from anymetal.core.errors import LaunchError
 from anymetal.core.types import numpy_dtype
+from anymetal.runtime import written
 from anymetal.runtime.host import address_of, array_at
+from anymetal.runtime.pool import Allocation
 from anymetal.runtime.queue import Launch, Queue
 
 if TYPE_CHECKING:
@@ -50,6 +52,9 @@ class Buffer:
     @property
     def address(self) -> int:
         """As a kernel sees it, for an argument buffer that you build yourself."""
+        memory = self._owner if isinstance(self._owner, Allocation) else self
+        self.device._addressed[id(memory)] = memory
+        written.mark(self._owner)
         return self.device._backend.pointer_to(self._address)
 
     def __repr__(self) -> str:
@@ -88,6 +93,7 @@ class Buffer:
         if self.storage != "shared":
             raise LaunchError("contents() needs storage='shared'; numpy() copies a private buffer")
         self._wait_for_device()
+        written.mark(self._owner)
         return self._outline()
 
     def copy_from(self, source: Any, queue: Queue | None = None) -> Launch:
@@ -104,6 +110,7 @@ class Buffer:
             if self.device._recorder() is not None:
                 raise LaunchError("a batch can only copy between buffers of its own device")
             return self._copy_in(array, queue)
+        self._mark_written()
         steps = [(self, array)]
         if abs(array._address - self._address) < self.nbytes:
             spare = self.device.empty(self.shape, self.dtype)
@@ -130,6 +137,7 @@ class Buffer:
             if self.size:
                 stream.fill(self._address, element.tobytes(), self.size)
 
+        self._mark_written()
         return self.device._transfer(fill, self, queue)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
@@ -152,6 +160,7 @@ class Buffer:
 
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
             raise BufferError(f"this buffer is on {self.device}; numpy() copies it to the host")
+        written.mark(self._owner)
         return dlpack.export(self.device.buffer(self) if copy else self, stream, max_version)
 
     def _outline(self) -> NDArray[Any]:
@@ -164,6 +173,9 @@ class Buffer:
         address = address_of(outline)
         return Buffer(self.device, self._owner, address, outline.shape, outline.dtype, self.storage, self._writable)
 
+    def _mark_written(self) -> None:
+        written.mark(self._owner, self._address, self.nbytes)
+
     def _check_writable(self) -> None:
         if not self._writable:
             raise LaunchError("this buffer wraps a read-only array")
@@ -174,6 +186,7 @@ class Buffer:
         self.device.synchronize()
 
     def _copy_in(self, source: "Buffer | NDArray[Any]", queue: Queue) -> Launch:
+        self._mark_written()
         if isinstance(source, Buffer) and source.device is self.device:
             self.device.synchronize()
             queue._copy_now(self._address, source._address, self.nbytes, (self, source))

@@ -4,6 +4,7 @@ import math
 import operator
 import os
 import threading
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,9 +19,10 @@ from anymetal.runtime.batch import Batch
 from anymetal.runtime.breaker import Breaker
 from anymetal.runtime.buffer import Buffer, checked_dtype
 from anymetal.runtime.pixel_formats import pixel_format
-from anymetal.runtime.pool import MemoryUsage, Pool
+from anymetal.runtime.pool import Allocation, MemoryUsage, Pool
 from anymetal.runtime.queue import Event, Launch, Queue
 from anymetal.runtime.texture import Texture, from_pixels
+from anymetal.sanitizer.checks import Checks
 
 _STORAGE_MODES = ("private", "shared")
 
@@ -37,6 +39,9 @@ class Device:
         self._busy_queues: dict[Queue, None] = {}  # those with work that has not been waited for
         self._pool = Pool(backend, self._drop_finished_work)
         self._recording: dict[int, Batch] = {}
+        self._checks_by_default: Checks | None = None  # for libraries that do not say; the pytest plugin sets it
+        # Memory whose `address` has been read, and which a checked kernel may so reach with no binding.
+        self._addressed: weakref.WeakValueDictionary[int, Allocation | Buffer] = weakref.WeakValueDictionary()
 
     def __str__(self) -> str:
         return self.name
@@ -60,6 +65,7 @@ class Device:
 
     def zeros(self, shape: int | Sequence[int], dtype: Any = np.float32, storage: str = "private") -> Buffer:
         buffer = self.empty(shape, dtype, storage)
+        buffer._mark_written()
         if buffer.nbytes:
             self.default_queue._transfer(
                 lambda stream: stream.fill(buffer._address, b"\0", buffer.nbytes), buffer
@@ -128,6 +134,11 @@ class Device:
 
     def _recorder(self) -> Batch | None:
         return self._recording.get(threading.get_ident())
+
+    def _allow(self, checks: Checks | None) -> Checks | None:
+        if checks and not self._backend.capabilities.runs_checks:
+            raise LaunchError(f"kernels are checked on the CPU, not on {self.name}; use the device 'cpu' or 'auto'")
+        return checks
 
     def _own_queue(self, queue: Queue | None) -> Queue:
         if queue is not None and not (isinstance(queue, Queue) and queue.device is self):

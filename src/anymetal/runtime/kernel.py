@@ -17,10 +17,12 @@ from anymetal.core.reflection import EntryPoint, Parameter
 from anymetal.runtime import dlpack, grids, shader_log
 from anymetal.runtime.binding import match_arguments
 from anymetal.runtime.block import BlockBuilder
+from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.device import Device
 from anymetal.runtime.queue import Launch, Queue
 from anymetal.runtime.shortcut import Packer, make_packer
 from anymetal.runtime.staging import Staging
+from anymetal.sanitizer.checks import Checks, checks_from
 
 Extent = int | Sequence[int] | None
 _Value = TypeVar("_Value")
@@ -30,10 +32,13 @@ _MAX_REMEMBERED, _MAX_SHORTCUTS_PER_GRID = 512, 16
 class Kernel:
     """One entry point with its function constants. It is compiled for its device at the first call."""
 
-    def __init__(self, program: Program, entry: EntryPoint, constants: Constants, device: Device) -> None:
+    def __init__(
+        self, program: Program, entry: EntryPoint, constants: Constants, device: Device, checks: Checks | None
+    ) -> None:
         self.name, self.device = entry.name, device
         self._program, self._entry, self._constants = program, entry, constants
-        self._entries = (entry,)
+        self._entries, self._checks = (entry,), checks
+        self._tracks_writes = device._backend.capabilities.runs_checks
         self._specialised: list[Code] = []  # shared with the copies that options() makes
         self._queue = device.default_queue
         self._timeout: float | None = None
@@ -55,6 +60,7 @@ class Kernel:
         queue: Queue | None = None,
         max_threads_per_group: int | None = None,
         max_threadgroup_memory: int | None = None,
+        check: bool | Checks | None = None,
     ) -> "Kernel":
         """A copy of this kernel that launches with these options."""
         kernel, capabilities = copy.copy(self), self.device._backend.capabilities
@@ -63,6 +69,8 @@ class Kernel:
             if not isinstance(timeout, numbers.Real) or not 0 < timeout < math.inf:
                 raise LaunchError(f"timeout must be a positive number of seconds, not {timeout!r}")
             kernel._timeout = float(timeout)
+        if check is not None:
+            kernel._checks = self.device._allow(checks_from(check))
         if queue is not None:
             kernel._queue = self.device._own_queue(queue)
         for name, value, most in (
@@ -96,6 +104,8 @@ class Kernel:
             if bindings is None and not self.device._recording:
                 for pack, launcher in self._shortcuts[key]:  # type: ignore[index]
                     if (block := pack(arguments)) is not None:
+                        if self._tracks_writes:
+                            _mark_written(arguments)
                         return self._queue._launch(launcher, block, self._entries, arguments)
         except KeyError:
             pass
@@ -111,6 +121,7 @@ class Kernel:
             and bindings is None
             and not builder.host_arrays
             and self._timeout is None
+            and self._checks is None
             and 0 not in shape.grid.threads
         )
         if repeatable and (packer := make_packer(self._entry.resources, shape.layout, positional, named)):
@@ -122,7 +133,7 @@ class Kernel:
         """A launch that is checked and compiled now, so that timing it later times only the device."""
         with self._named_in_errors():
             shape, builder, block = self._prepare(positional, {}, bindings, **grid)
-            if 0 not in shape.grid.threads:
+            if 0 not in shape.grid.threads and not self._checks:
                 self._launcher(shape)
         return lambda: self._submit(shape, builder, block)
 
@@ -166,15 +177,24 @@ class Kernel:
         queue, code = self._queue, self._code()
         if 0 in shape.grid.threads:
             return Launch(queue, (), 0)
-        launcher = self._launcher(shape)
         if (batch := self.device._recorder()) is not None:
             if builder.host_arrays or self._timeout:
                 raise LaunchError("a batch takes no host array (use device.buffer), no timeout and no kernel that logs")
-            return batch._add(lambda stream: stream.launcher(code, shape)(block, 0), builder.kept, self._entry)
-        if builder.host_arrays:
-            launch = self._run_with_host_arrays(launcher, builder, block)
+            if self._checks:
+                raise LaunchError("a batch takes no checked kernel; use options(check=False)")
+        if self._checks:
+            from anymetal.runtime.checking import run_checked
+
+            launch = run_checked(self, self._checks, shape, builder, block)
         else:
-            launch = self._enqueue(launcher, block, builder.kept)
+            launcher = self._launcher(shape)
+            _mark_written(builder.kept)
+            if batch is not None:
+                return batch._add(lambda stream: stream.launcher(code, shape)(block, 0), builder.kept, self._entry)
+            if builder.host_arrays:
+                launch = self._run_with_host_arrays(launcher, builder, block)
+            else:
+                launch = self._enqueue(launcher, block, builder.kept)
         if code.logs:
             launch._logs = shader_log.read_log(builder.host_arrays[-1][0])
             print(*(f"{message}\n" for message in launch._logs), sep="", end="", file=sys.stderr)
@@ -195,6 +215,13 @@ class Kernel:
         if self._timeout is None:
             return self._queue._launch(launcher, block, self._entries, keep)
         return self._queue._launch_with_timeout(launcher, block, self._entries, keep, self._timeout)
+
+
+def _mark_written(arguments: Sequence[object]) -> None:
+    """What an unchecked kernel writes is not known."""
+    for argument in arguments:
+        if type(argument) is Buffer:
+            argument._mark_written()
 
 
 def _remember(table: dict[Any, _Value], key: Any, value: _Value) -> _Value:

@@ -16,6 +16,7 @@ from anymetal.core.reflection import FunctionConstant
 from anymetal.runtime import discovery, values
 from anymetal.runtime.device import Device
 from anymetal.runtime.kernel import Kernel
+from anymetal.sanitizer.checks import Checks, checks_from
 
 
 class Library:
@@ -24,8 +25,8 @@ class Library:
     It has no other public attribute, since each would hide a kernel of that name.
     """
 
-    def __init__(self, program: Program, device: Device) -> None:
-        self._program, self._device = program, device
+    def __init__(self, program: Program, device: Device, checks: Checks | None) -> None:
+        self._program, self._device, self._checks = program, device, checks
         self._entries = dict.fromkeys(program.names)
         self._kernels: dict[tuple[Any, ...], Kernel] = {}
 
@@ -38,14 +39,16 @@ class Library:
         """`constants` gives function constants their values, by name or by index."""
         matches = [name] if name in self._entries else [full for full in self._entries if full.endswith(f"::{name}")]
         if len(matches) != 1:
-            raise UnknownKernel(f"{self._program.file} has no kernel '{name}'{suggest(name, matches or self._entries)}")
+            raise UnknownKernel(
+                f"{self._program.source.file} has no kernel '{name}'{suggest(name, matches or self._entries)}"
+            )
         packed = {} if constants is None else pack_constants(self._program.constants, constants)
         key = (matches[0], *sorted(packed.items()))
         if key not in self._kernels:
             entry = self._program.entry(matches[0], packed)
             if entry.refusal:
                 raise compile_error(f"kernel '{entry.name}' is refused: {entry.refusal}", entry.file, entry.line)
-            self._kernels.setdefault(key, Kernel(self._program, entry, packed, self._device))
+            self._kernels.setdefault(key, Kernel(self._program, entry, packed, self._device, self._checks))
         return self._kernels[key]
 
     def __getitem__(self, name: str) -> Kernel:
@@ -67,7 +70,7 @@ class Library:
         return ["names", "kernel", *filter(str.isidentifier, self._entries)]
 
     def __repr__(self) -> str:
-        return f"<anymetal.Library {self._program.file}: {len(self._entries)} kernels on {self._device}>"
+        return f"<anymetal.Library {self._program.source.file}: {len(self._entries)} kernels on {self._device}>"
 
 
 def pack_constants(declared: Sequence[FunctionConstant], constants: Mapping[Any, Any] | None) -> dict[str, bytes]:
@@ -100,9 +103,11 @@ def read_unit(path: str | os.PathLike[str], options: Options) -> Unit:
     return read_source(path, options).unit()
 
 
-def build(source: Source, device: str | Device | None) -> Library:
-    chosen = discovery.device(device)
-    return Library(chosen._backend.build(source), chosen)
+def build(source: Source, device: str | Device | None, check: bool | Checks | None = None) -> Library:
+    checks = None if check is None else checks_from(check)
+    chosen = discovery.device("cpu" if checks and device in (None, "auto") else device)
+    checks = chosen._checks_by_default if check is None else chosen._allow(checks)
+    return Library(chosen._backend.build(source), chosen, checks)
 
 
 def standalone_sources(folder: Path) -> list[Path]:
@@ -124,9 +129,13 @@ def load(
     include_dirs: Folders = None,
     math: str = "fast",
     std: str = DEFAULT_STANDARD,
+    check: bool | Checks | None = None,
 ) -> Library:
-    """Compiles a `.metal` file, or on Metal opens a `.metallib`. `defines` are -D and `include_dirs` -I."""
-    return build(read_source(path, Options.checked(defines, include_dirs, math, std)), device)
+    """Compiles a `.metal` file, or on Metal opens a `.metallib`. `defines` are -D and `include_dirs` -I.
+
+    With `check`, launches run under the sanitizer, on the CPU.
+    """
+    return build(read_source(path, Options.checked(defines, include_dirs, math, std)), device, check)
 
 
 def compile(
@@ -137,9 +146,10 @@ def compile(
     include_dirs: Folders = None,
     math: str = "fast",
     std: str = DEFAULT_STANDARD,
+    check: bool | Checks | None = None,
 ) -> Library:
     """As `load`, from text. Messages call it `<source>`."""
     if not isinstance(source, str) or len(source) > MAX_SOURCE_BYTES:
         raise UnreadableSource(f"compile() takes Metal source as a str of up to {MAX_SOURCE_BYTES >> 20} MiB")
     text = source.removeprefix("\ufeff").replace("\r\n", "\n")
-    return build(Source("<source>", text, Options.checked(defines, include_dirs, math, std)), device)
+    return build(Source("<source>", text, Options.checked(defines, include_dirs, math, std)), device, check)

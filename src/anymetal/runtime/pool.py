@@ -4,7 +4,9 @@ import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from anymetal.backends.interface import Backend, OutOfMemory
 from anymetal.core.errors import DeviceError
@@ -23,10 +25,12 @@ class MemoryUsage(NamedTuple):
 class Allocation:
     """Returns to the pool when the last buffer, view or queued launch lets go of it."""
 
-    __slots__ = ("_pool", "address", "shared", "size")
+    __slots__ = ("__weakref__", "_pool", "address", "is_tracked", "shared", "size", "written")
 
     def __init__(self, pool: "Pool", address: int, size: int, shared: bool) -> None:
         self._pool, self.address, self.size, self.shared = pool, address, size, shared
+        self.is_tracked = True  # until all of it may have been written; see written.py
+        self.written: NDArray[Any] | None = None
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         if not is_finalizing():

@@ -21,9 +21,10 @@ _EPOCH_LENGTH, _MAX_EPOCHS = 192, 3  # bounds the work in flight, and with it th
 class Launch:
     """The handle of work that has been queued."""
 
-    __slots__ = ("_entries", "_error", "_kept", "_logs", "_queue", "_serial")
+    __slots__ = ("_entries", "_error", "_findings", "_kept", "_logs", "_queue", "_serial")
 
     _logs: list[LogMessage]
+    _findings: list[Finding]  # a checked launch's warnings
 
     def __init__(self, queue: "Queue", entries: tuple[EntryPoint, ...], serial: int, kept: object = None) -> None:
         self._queue = queue
@@ -39,7 +40,7 @@ class Launch:
     @property
     def findings(self) -> list[Finding]:
         """What went wrong in this launch, once that has been waited for."""
-        return self._error.findings if isinstance(self._error, KernelFault) else []
+        return self._error.findings if isinstance(self._error, KernelFault) else getattr(self, "_findings", [])
 
     @property
     def logs(self) -> list[LogMessage]:

@@ -191,6 +191,7 @@ def from_pixels(device: "Device", pixels: Any, format_name: str | None, kind: st
             raise LaunchError(
                 f"a {stored_as.name} texture on a buffer needs a 4-byte aligned {wanted} on {device}, not {pixels!r}"
             )
+        pixels._mark_written()
         return Texture(device, shape, stored_as, kind, mipmaps, pixels)
     data = _stored_pixels(pixels, stored_as, kind)
     texture = Texture(device, data.shape[:axes], stored_as, kind, mipmaps)

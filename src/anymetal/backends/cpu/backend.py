@@ -55,6 +55,7 @@ class CpuBackend(Backend):
             max_threadgroup_memory=64 << 20,
             reads_host_memory=True,
             dlpack_device=(DLPACK_CPU, 0),
+            runs_checks=True,
         )
         self._kept: deque[tuple[int, object]] = deque()
         self._programs: dict[str, int] = {}

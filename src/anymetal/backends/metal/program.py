@@ -36,7 +36,7 @@ class Pipeline(Code):
 
 class MetalProgram(Program):
     def __init__(self, gpu: Gpu, source: Source) -> None:
-        self.file, self._gpu, self._reflector = source.file, gpu, Reflector(gpu.metal)
+        self.source, self.file, self._gpu, self._reflector = source, source.file, gpu, Reflector(gpu.metal)
         self._pipelines: dict[tuple[Any, ...], Pipeline] = {}
         self._unit: Unit | None = None
         with gpu.pool():

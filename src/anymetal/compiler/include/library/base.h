@@ -39,6 +39,10 @@ extern "C" {
 extern const bool __am_on_nvidia;
 extern const bool __am_lanes_relabelled;
 bool __am_constant_is_defined(__AM_CONSTANT void*);
+// These do nothing, except under the sanitizer, which puts its own in their place.
+__AM_INLINE void __am_note_barrier(uint flags) {}
+__AM_INLINE void __am_note_fence(uint flags, uint order, uint scope) {}
+__AM_FUNC void __am_note_fast_math(uint is_unsafe, uint function, float first, float second) {}
 }
 
 namespace __am {

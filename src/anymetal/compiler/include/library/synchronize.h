@@ -8,7 +8,7 @@ extern "C" {
 // On the CPU, `step` first runs once for them all. With its result unused, it is a SIMD-group barrier.
 struct __am_exchange;
 uint __am_converge(void (*step)(__am_exchange*, uint active));
-void __am_barrier(uint flags);
+void __am_barrier();
 }
 
 namespace metal {
@@ -29,12 +29,13 @@ enum thread_scope { thread_scope_thread, thread_scope_simdgroup, thread_scope_th
 
 __AM_INLINE void atomic_thread_fence(mem_flags flags, memory_order order, thread_scope scope = thread_scope_device) {
   if (flags == mem_flags::mem_none || order == memory_order_relaxed) return;
+  __am_note_fence(uint(flags), order, scope);
   if (scope == thread_scope_device) __atomic_thread_fence(memory_order_seq_cst);
   else if (__am_on_nvidia) asm volatile("fence.sc.cta;" ::: "memory");
 }
 
-__AM_INLINE void threadgroup_barrier(mem_flags flags) { __am_barrier(uint(flags)); }
-__AM_INLINE void simdgroup_barrier(mem_flags) { __am_converge(nullptr); }
+__AM_INLINE void threadgroup_barrier(mem_flags flags) { __am_note_barrier(uint(flags)), __am_barrier(); }
+__AM_INLINE void simdgroup_barrier(mem_flags flags) { __am_note_barrier(uint(flags)), __am_converge(nullptr); }
 
 template <class T> struct atomic {
   static_assert(__am::one_of<T, int, uint, bool, float, ulong>, "atomic<T> takes int, uint, bool, float or ulong");

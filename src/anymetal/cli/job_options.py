@@ -1,0 +1,98 @@
+"""The arguments that describe one launch, which several verbs take."""
+
+import functools
+import inspect
+import re
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from anymetal.cli import common
+from anymetal.cli.common import Constants, Defines, Includes, Math, Std
+from anymetal.core.errors import InputError
+
+if TYPE_CHECKING:
+    from anymetal.jobs.job import Job
+
+
+@dataclass
+class JobOptions:
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A .metal file, or a .json job file.")]
+    words: Annotated[list[str] | None, typer.Argument(metavar="[KERNEL] [[NAME=]VALUE]...", show_default=False)] = None
+    threads: Annotated[str | None, typer.Option(metavar="X[,Y,Z]", help="The grid, in threads.")] = None
+    groups: Annotated[str | None, typer.Option(metavar="X[,Y,Z]", help="The grid, in whole groups.")] = None
+    group_size: Annotated[str | None, typer.Option(metavar="X[,Y,Z]", help="The threads in a group.")] = None
+    threadgroup_memory: Annotated[
+        list[str] | None, typer.Option(metavar="SLOT=BYTES", help="The length of a threadgroup parameter.")
+    ] = None
+    save: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=FILE", help="Save an array as .npy, or a texture as an image.")
+    ] = None
+    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop the kernel after this long.")] = None
+    seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="For random and normal; 0 by default.")] = None
+    constants: Constants = None
+    defines: Defines = None
+    includes: Includes = None
+    math: Math = None
+    std: Std = None
+
+    def job(self, loads_metallib: bool = False) -> "Job":
+        """With a job file, options override what it says."""
+        job = self._described(loads_metallib)
+        job.options = common.compile_options(self.defines, self.includes, self.math, self.std, job.options)
+        if self.threads or self.groups:
+            job.grid |= {"threads": extent(self.threads, "--threads"), "groups": extent(self.groups, "--groups")}
+        if self.group_size:
+            job.grid["group_size"] = extent(self.group_size, "--group-size")
+        lengths = common.parsed_pairs(self.threadgroup_memory, "--threadgroup-memory")
+        job.grid["threadgroup_memory"] = job.grid.get("threadgroup_memory", {}) | lengths
+        job.constants |= common.parsed_pairs(self.constants, "--constant")
+        job.saves |= {name: Path(path) for name, path in common.pairs(self.save, "--save").items()}
+        job.timeout = job.timeout if self.timeout is None else self.timeout
+        job.seed = job.seed if self.seed is None else self.seed
+        return job
+
+    def _described(self, loads_metallib: bool) -> "Job":
+        from anymetal.jobs.job import Argument, Job, parse_value
+        from anymetal.jobs.job_file import read_job
+
+        file, words = self.file, self.words or []
+        if file.suffix.lower() == ".json":
+            if words:
+                raise InputError(f"a job file names its own kernel and arguments, so '{words[0]}' has no place")
+            return read_job(file, common.note, loads_metallib)
+        if not words:
+            raise InputError(f"name the kernel to run; `anymetal list {shlex.quote(str(file))}` shows them")
+        arguments = []
+        for word in words[1:]:
+            if named := re.match(r"([A-Za-z_]\w*)=(.*)", word, re.DOTALL):
+                arguments.append(Argument("", named[1], parse_value(named[2])))
+            else:
+                position = sum(isinstance(known.target, int) for known in arguments)
+                arguments.append(Argument("", position, parse_value(word)))
+        return Job(file, words[0], common.compile_options(None, None, None, None), arguments)
+
+
+def takes_job(verb: Callable[..., None]) -> Callable[..., None]:
+    """Shows typer the fields of JobOptions in place of the verb's first parameter."""
+    shared = inspect.signature(JobOptions).parameters
+    own = list(inspect.signature(verb).parameters.values())[1:]
+
+    @functools.wraps(verb)
+    def command(**values: Any) -> None:
+        verb(JobOptions(**{name: values.pop(name) for name in shared}), **values)
+
+    parameters = [*shared.values(), *own]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
+
+
+def extent(text: str | None, option: str) -> list[int] | None:
+    if text is not None and not re.fullmatch(r"\d{1,20}( *[,x] *\d{1,20}){0,2}", text):
+        raise InputError(f"{option} takes one to three whole numbers, as in 64 or 16,16, not '{text}'")
+    return None if text is None else [int(number) for number in re.split("[,x]", text)]

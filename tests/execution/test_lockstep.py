@@ -191,3 +191,16 @@ def test_a_loop_inside_a_divergent_branch_of_a_barrier_loop(device):
     sums = sum(np.where(t % 3, 0, 2 + t % 2) + round_ for round_ in range(3)).reshape(2, 32).sum(1)
     out = run_body(device, body, poisoned(64, np.int32), count=64, x=np.int32([3]))
     np.testing.assert_array_equal(out, sums.repeat(32))
+
+
+@BEYOND_THE_SPECIFICATION
+@pytest.mark.parametrize("meeting", ["v += simd_sum(1u)", "threadgroup_barrier(mem_flags::mem_none), v += 8"])
+def test_long_code_after_a_meeting_that_some_threads_skip(device, meeting):
+    tail = "v = v * 3 + (v >> 5);" * 40
+    out = run_body(
+        device, f"uint v = i; if (i % 4 == 1) {meeting}; {tail} out[i] += v;", np.ones(64, np.uint32), count=64
+    )
+    expected = np.arange(64, dtype=np.uint32) + 8 * (np.arange(64, dtype=np.uint32) % 4 == 1).astype(np.uint32)
+    for _ in range(40):
+        expected = expected * 3 + (expected >> 5)
+    np.testing.assert_array_equal(out, expected + 1)

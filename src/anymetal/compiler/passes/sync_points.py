@@ -76,10 +76,12 @@ def add_splits(kernel: Function, plan: SyncPlan, labels: list[str]) -> None:
     for split in splits:
         split.together = split.block.label not in analysis.divergent_blocks
         split.complete = split.together and split.block.label not in analysis.depleted_blocks
+    # Threads that had left a point behind for good now stop at a split, which they pass before the rest arrive.
+    left_behind = {p for p in plan.points if not p.complete and p.block.label in analysis.divergent_blocks}
     while stragglers := [
         after
         for point in plan.points
-        if not point.together
+        if not point.together or point in left_behind
         for after in point.following
         if after in splits and after.together
     ]:

@@ -12,7 +12,7 @@ from anymetal.compiler.passes import entry as entry_pass
 from anymetal.core.errors import UnsetConstants, compile_error
 from anymetal.core.reflection import EntryPoint, Reflection
 
-_INLINE = ["sroa", "always_inliner", "sroa", "always_inliner", "global_dead_code_eliminate"]
+INLINE = ["sroa", "always_inliner", "sroa", "always_inliner", "global_dead_code_eliminate"]
 _TIDY = ["sroa", "sccp", "simplify_cfg", "aggressive_dce", "simplify_cfg", "lcssa"]
 _FUNCTION_ATTRIBUTES = "convergent nounwind null_pointer_is_valid"
 
@@ -27,9 +27,10 @@ class Facts:
     uses_matrices: bool
 
 
-def specialise(
+def cut_out(
     whole: Module, reflection: Reflection, entry: EntryPoint, constants: Mapping[str, bytes], on_nvidia: bool
-) -> tuple[Module, Facts]:
+) -> Module:
+    """`@am.kernel` and the functions that it calls, not yet inlined."""
     names, initializers = variables.with_initializers(whole, entry.symbol)
     module = whole.subset(names)
     uses_matrices = ranks.MULTIPLY in names
@@ -47,8 +48,16 @@ def specialise(
             copies.widen_copies(function)
         function.suffix = f"alwaysinline {_FUNCTION_ATTRIBUTES}"
     entry_pass.add_entry(module, entry, reflection.global_inputs, initializers, _FUNCTION_ATTRIBUTES)
+    return module
+
+
+def specialise(
+    whole: Module, reflection: Reflection, entry: EntryPoint, constants: Mapping[str, bytes], on_nvidia: bool
+) -> tuple[Module, Facts]:
+    uses_matrices = ranks.MULTIPLY in variables.with_initializers(whole, entry.symbol)[0]
+    module = cut_out(whole, reflection, entry, constants, on_nvidia)
     ranks.rank_sync_points(module, unroll_around_them=on_nvidia)
-    module = optimizer.optimize(module, _INLINE)
+    module = optimizer.optimize(module, INLINE)
 
     kernel = module.functions[entry_pass.KERNEL]
     harden.zero_undefined_values(kernel)

@@ -8,6 +8,7 @@ from functools import cached_property
 from anymetal.compiler import cache, frontend, optimizer
 from anymetal.compiler.ir.debug import stripped
 from anymetal.compiler.ir.module import Module
+from anymetal.compiler.locations import Located
 from anymetal.compiler.options import Options
 from anymetal.compiler.reflect import reflect
 from anymetal.compiler.specialise import Facts, specialise
@@ -37,11 +38,22 @@ class Unit:
         self._compile()
         return self.module
 
-    def _compile(self) -> Reflection:
+    @cached_property
+    def located(self) -> Located:
+        """The module with each instruction's place in the source."""
+        return Located.from_bytes(
+            cache.fetch(f"{self.key}-located", lambda: Located.of(self._front_end()[0]).to_bytes())
+        )
+
+    def _front_end(self) -> tuple[Module, Reflection]:
         optimizer.warm_up()
         module, refused = frontend.compile_to_ir(self._preprocessed, self._options, {self.file: self._text})
         reflection = reflect(module, refused)
         validate(module, reflection)
+        return module, reflection
+
+    def _compile(self) -> Reflection:
+        module, reflection = self._front_end()
         self.module = stripped(module)
         cache.store(f"{self.key}-ir", str(self.module).encode())
         cache.store(f"{self.key}-reflection", reflection.to_json().encode())

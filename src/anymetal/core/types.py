@@ -120,3 +120,22 @@ def leaves(kind: Type) -> set[Type]:
     if isinstance(kind, Struct):
         return {leaf for field in kind.fields for leaf in leaves(field.type)}
     return leaves(kind.element) if isinstance(kind, Array) else {kind}
+
+
+def element_of_array(kind: Type) -> Type:
+    """As `innermost`, but a vector is an element."""
+    return element_of_array(kind.element) if isinstance(kind, Array) and not isinstance(kind, Vector) else kind
+
+
+def padding_of(kind: Type) -> list[int]:
+    """The offsets of the bytes that hold no value."""
+    if isinstance(kind, Array):
+        inner, step = padding_of(kind.element), kind.element.size
+        own = [index * step + at for index in range(kind.length if inner else 0) for at in inner]
+        return [*own, *range(kind.length * step, kind.size)]
+    if not isinstance(kind, Struct):
+        return []
+    unused = set(range(kind.size))
+    for field in kind.fields:
+        unused -= {field.offset + at for at in set(range(field.type.size)) - set(padding_of(field.type))}
+    return sorted(unused)

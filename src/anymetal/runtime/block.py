@@ -1,7 +1,7 @@
 """Builds a launch's argument block from the values of its arguments."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,16 @@ if TYPE_CHECKING:
 _INLINE_BUDGET = 3584  # of the 4 KiB that every device lets a launch carry
 
 
+class Named(NamedTuple):
+    """An array, a texture or the bytes of a value, with what the kernel calls it."""
+
+    position: int  # of the parameter that it is, or is inside
+    is_parameter: bool
+    path: str
+    kind: Type
+    value: Any
+
+
 class BlockBuilder:
     """Values go into the block itself, and arrays by their address."""
 
@@ -37,14 +47,16 @@ class BlockBuilder:
         self.host_arrays: list[tuple[NDArray[Any], bool]] = []  # each with whether the kernel may write it
         self.foreign_arrays: list[Any] = []  # other libraries' arrays on the device
         self.kept: list[object] = []
-        self.named: dict[str, tuple[Type, Any]] = {}  # the arrays, textures and packed values, by their paths
+        self.named: list[Named] = []
+        self._position = 0
 
     def build(self, host_address: Callable[[NDArray[Any]], int] = address_of) -> tuple[ArgumentLayout, bytes]:
         """`host_address` says where the device finds a host array."""
         self._host_address = host_address
         self.host_arrays = []
         block, placements = b"", []
-        for parameter, value in self._bound:
+        for position, (parameter, value) in enumerate(self._bound):
+            self._position = position
             data, is_inline = self._pack(parameter, value, _INLINE_BUDGET - len(block) - 8 * len(self._bound))
             block = block.ljust(round_up(len(block), 16 if is_inline else 8), b"\0")
             texture_format = value._format.code if isinstance(value, Texture) else 0
@@ -60,12 +72,15 @@ class BlockBuilder:
         if value is None or self._as_array(kind, value, path) is not None:
             return self._locate(kind, value, path).to_bytes(8, "little"), False
         data = self._pack_pointee(kind, value, path)
-        self.named[path] = kind, data
         # Lengths go in steps, since each layout is compiled.
         size = len(data) if kind.is_reference else max(64, 1 << (len(data) - 1).bit_length())
         if kind.space == "constant" and size <= room and kind.pointee.alignment <= 16:
+            self._name(path, kind, data)
             return data.ljust(size, b"\0"), True
         return self._upload(kind, data, path).to_bytes(8, "little"), False
+
+    def _name(self, path: str, kind: Type, value: Any) -> None:
+        self.named.append(Named(self._position, path == self._bound[self._position][0].name, path, kind, value))
 
     def _pack_pointee(self, kind: Pointer, value: Any, path: str) -> bytes:
         pointee = kind.pointee
@@ -86,7 +101,7 @@ class BlockBuilder:
     def _upload(self, kind: Pointer, data: bytes, path: str) -> int:
         buffer = self._device.buffer(np.frombuffer(data, np.uint8))
         self.kept.append(buffer)
-        self.named[path] = kind, buffer
+        self._name(path, kind, buffer)
         return buffer._address
 
     def _as_array(self, kind: Type, value: Any, path: str) -> Buffer | NDArray[Any] | None:
@@ -128,7 +143,7 @@ class BlockBuilder:
         if problem := find_mismatch(kind, array):
             raise values.mismatch(path, kind, problem)
         self.kept.append(array)
-        self.named[path] = kind, array
+        self._name(path, kind, array)
         if isinstance(array, Buffer):
             return array._address
         self.host_arrays.append((array, not kind.is_const))
@@ -140,5 +155,5 @@ class BlockBuilder:
         if problem := value._find_mismatch(kind, self._device):
             raise values.mismatch(path, kind, problem)
         self.kept.append(value)
-        self.named[path] = kind, value
+        self._name(path, kind, value)
         return value._packed()

@@ -1,0 +1,124 @@
+"""Runs a launch under the sanitizer."""
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from anymetal.backends.cpu.backend import CpuStream
+from anymetal.backends.interface import LaunchShape
+from anymetal.backends.program import ClangProgram
+from anymetal.core.errors import KernelFault, KernelWarning, explained
+from anymetal.core.types import Pointer, TextureType, Type, element_of_array, leaves, padding_of
+from anymetal.runtime import written
+from anymetal.runtime.block import BlockBuilder, Named
+from anymetal.runtime.buffer import Buffer
+from anymetal.runtime.host import address_of
+from anymetal.runtime.pool import Allocation
+from anymetal.runtime.queue import Launch
+from anymetal.runtime.texture import Texture
+from anymetal.sanitizer.checks import Checks
+from anymetal.sanitizer.findings import findings_of
+from anymetal.sanitizer.instrument import instrumented
+from anymetal.sanitizer.session import Memory, Session
+from anymetal.sanitizer.suppressions import SourceLines, Suppressions
+
+if TYPE_CHECKING:
+    from anymetal.runtime.kernel import Kernel
+
+_SHOWN_FINDINGS = 20
+
+
+def run_checked(kernel: "Kernel", checks: Checks, shape: LaunchShape, builder: BlockBuilder, block: bytes) -> Launch:
+    """Waits. Raises KernelFault for an error, and warns of lesser findings."""
+    program, queue = kernel._program, kernel._queue
+    assert isinstance(program, ClangProgram) and isinstance(queue._stream, CpuStream)
+    lines = SourceLines(program.source)
+    suppressions = Suppressions(map(str, checks.suppressions), lines)  # type: ignore[arg-type]
+    code = instrumented(program.unit, kernel._entry, kernel._constants, checks._severity("non-finite") != "ignore")
+    values = np.frombuffer(block, np.uint8).copy()
+    session = Session(code, shape.grid, checks, *_objects(kernel, shape, builder, address_of(values)))
+    fault = None
+    with queue._exclusive:
+        launch = kernel._enqueue(queue._stream.task(code.program), session.argument, (session, values, builder.kept))
+        try:
+            launch.wait()
+        except KernelFault as error:
+            if error is not launch._error:
+                raise
+            fault = error
+        finally:
+            for value in (named.value for named in builder.named if not session.ran_everything):
+                if isinstance(value, Buffer):
+                    value._mark_written()  # What was left out would have written more.
+    findings = [*findings_of(session, checks, lines, suppressions), *(fault.findings if fault else ())]
+    if errors := sum(finding.severity == "error" for finding in findings):
+        more = len(findings[_SHOWN_FINDINGS:]) + session.dropped_reports
+        text = [str(fault) if fault else f"kernel '{kernel.name}' has {errors} error{'s' * (errors > 1)}:"]
+        text += [*map(explained, findings[:_SHOWN_FINDINGS]), *([f"and {more} more"] if more else [])]
+        launch._error = KernelFault("\n".join(text), findings)
+        raise launch._error
+    launch._findings = findings
+    for finding in findings:
+        warnings.warn(KernelWarning(finding), stacklevel=4)
+    return launch
+
+
+def _objects(
+    kernel: "Kernel", shape: LaunchShape, builder: BlockBuilder, block: int
+) -> tuple[list[Memory], list[Memory]]:
+    """The parameters in the order of their numbers, and what they point to in turn."""
+    entry, code = kernel._entry, kernel._code()
+    own = {named.position: named for named in builder.named if named.is_parameter and isinstance(named.kind, Pointer)}
+    parameters = []
+    for position, (parameter, placement) in enumerate(zip(code.resources, shape.layout.placements, strict=True)):
+        named = own.get(position)
+        if placement.inline_size:
+            size = len(named.value) if named else placement.inline_size
+            parameters.append(
+                Memory(parameter.name, "table", block + placement.offset, size, _element(parameter.type).size or 1)
+            )
+        elif named and position == len(entry.resources):  # The shader log is none of the kernel's business.
+            parameters.append(Memory(parameter.name, "table", address_of(named.value), named.value.nbytes))
+        else:
+            parameters.append(_memory(named) if named else Memory(parameter.name, "unbound"))
+    parameters += [Memory("", "unbound")] * (not code.logs)
+
+    ends = (*shape.threadgroup_offsets[1:], shape.threadgroup_bytes)
+    shared = [parameter for parameter in entry.parameters if parameter.kind == "threadgroup"]
+    for parameter, start, end in zip(shared, shape.threadgroup_offsets, ends, strict=False):
+        element = _element(parameter.type)
+        parameters.append(
+            Memory(parameter.name, "threadgroup", 0, end - start, element.size or 1, padding_of(element), True)
+        )
+
+    others = [_memory(named) for named in builder.named if own.get(named.position) is not named]
+    if any(leaf.size == 8 for parameter in entry.resources for leaf in leaves(_element(parameter.type))):
+        for memory in list(kernel.device._addressed.values()):
+            address, size = (
+                (memory.address, memory.size) if isinstance(memory, Allocation) else (memory._address, memory.nbytes)
+            )
+            if not any(known.address == address for known in others):
+                others.append(Memory("a buffer that was passed by address", "device", address, size, is_writable=True))
+    return parameters, others
+
+
+def _element(kind: Type) -> Type:
+    return element_of_array(kind.pointee if isinstance(kind, Pointer) else kind)
+
+
+def _memory(named: Named) -> Memory:
+    kind, value = named.kind, named.value
+    if isinstance(value, Texture):
+        assert isinstance(kind, TextureType) and value._memory is not None
+        pixel = value._format.channels * value._format.channel_bytes
+        return Memory(
+            named.path, "texture", value._memory._address, value._memory.nbytes, pixel, (), "write" in kind.access
+        )
+    assert isinstance(kind, Pointer)
+    element = _element(kind)
+    address = value._address if isinstance(value, Buffer) else address_of(value)
+    flags: Any = written.flags_of(value._owner, address) if isinstance(value, Buffer) else None
+    return Memory(
+        named.path, "device", address, value.nbytes, element.size or 1, padding_of(element), not kind.is_const, flags
+    )

@@ -27,7 +27,7 @@ from anymetal.backends.interface import (
 from anymetal.compiler import cache
 from anymetal.compiler.unit import Code, KernelCode
 from anymetal.core.errors import DeviceError
-from anymetal.core.launch import ArgumentLayout
+from anymetal.core.launch import ArgumentLayout, Grid
 from anymetal.core.types import round_up
 
 MAX_THREADS_PER_GROUP = 16384
@@ -137,6 +137,11 @@ class CpuStream(Stream):
         header = executor.launch_header(program, shape.grid, shape.threadgroup_bytes, shape.layout.size + len(tail))
         submit = self._submit
         return lambda block, serial: submit(header + block + tail, serial)
+
+    def task(self, program: int) -> Launcher:
+        """Runs a table of regions that was built elsewhere, as one thread. It takes 16 bytes of arguments."""
+        header = executor.launch_header(program, Grid((1, 1, 1), (1, 1, 1)), 0, 16)
+        return lambda block, serial: self._submit(header + block, serial)
 
     def copy(self, destination: int, source: int, size: int) -> None:
         self._submit(executor.copy_command(destination, source, size))

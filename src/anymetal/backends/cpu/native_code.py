@@ -57,9 +57,12 @@ def build_executor(target: Target) -> bytes:
     return cache.fetch(cache.key("executor", target), lambda: _link([_compile_cpp("executor.cpp", target)]))
 
 
-def build_kernel(ir: str, target: Target) -> bytes:
-    flags = ["-x", "ir", "-O3", "-w", "-ffp-contract=on", *target.processor_flags]
+def build_kernel(ir: str, target: Target, effort: int = 3, with_source: Path | None = None) -> bytes:
+    """`with_source` is a C++ file that defines what the kernel calls."""
+    flags = ["-x", "ir", f"-O{effort}", "-w", "-ffp-contract=on", *target.processor_flags]
     objects = [_compile(flags, target, "-", ir.encode())]
+    if with_source:
+        objects.append(cache.fetch(cache.key(with_source.name, target), lambda: _compile_cpp(with_source, target)))
     if b"__trunc" in objects[0] or b"__extendhf" in objects[0]:
         objects.append(cache.fetch(cache.key("conversions", target), lambda: _compile_cpp("conversions.cpp", target)))
     return _link(objects)
@@ -79,7 +82,7 @@ def load(library: bytes) -> ctypes.CDLL:
     raise DeviceError(f"cannot load compiled code: {problem}")
 
 
-def _compile_cpp(name: str, target: Target) -> bytes:
+def _compile_cpp(name: str | Path, target: Target) -> bytes:
     return _compile([*_CPP_FLAGS, *target.processor_flags], target, str(_NATIVE / name))
 
 
@@ -104,6 +107,6 @@ def _link(objects: Sequence[bytes]) -> bytes:
             flags += ["-fno-compiler-rt", "-fno-ubsan-rt", "--cache-dir", folder, "--global-cache-dir", folder]
             flags += [f"-femit-bin={output}"]
         else:
-            tool, flags = "ld.lld", ["-shared", "-z", "noexecstack", "--threads=1", "-o", str(output)]
+            tool, flags = "ld.lld", ["-shared", "-Bsymbolic", "-z", "noexecstack", "--threads=1", "-o", str(output)]
         toolchain.output_of(tool, [*flags, *map(str, paths)])
         return output.read_bytes()

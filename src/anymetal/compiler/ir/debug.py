@@ -1,7 +1,7 @@
 """Reads debug metadata and annotations, and strips them once they have been read."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from anymetal.compiler.ir import layout, syntax
@@ -80,13 +80,18 @@ class DebugInfo:
         return Annotation(target, label, tuple(values) if values or not tables else (0,))
 
 
-def stripped(module: Module) -> Module:
-    """A copy without debug records, annotations, linkage or target attributes. Unroll hints stay."""
+def stripped(module: Module, locate: Callable[[str, str], str] | None = None) -> Module:
+    """A copy without debug records, annotations, linkage or target attributes.
+
+    Unroll hints stay, unless `locate` says what takes the place of each `!dbg` and `!llvm.loop`.
+    """
     info, result = DebugInfo(module), Module()
     result.target, result.types, result.attributes = module.target, module.types, module.attributes
     loops: dict[str, str] = {}
 
     def keep_hint(match: re.Match[str]) -> str:
+        if locate:
+            return locate(match[1], match[2]) if match[1] in ("dbg", "llvm.loop") else ""
         nodes = (module.metadata[item] for item in info.items(match[2])) if match[1] == "llvm.loop" else ()
         hint = next((node for node in nodes if node.startswith('!{!"llvm.loop.unroll')), None)
         if hint and hint not in loops:

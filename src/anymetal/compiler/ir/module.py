@@ -131,7 +131,7 @@ class Module:
         def plain_cast(match: re.Match[str]) -> str:
             start = match.end()
             end = syntax.closing(text, start) - 1 if text[start] == "(" else text.index("\n", start)
-            return "bitcast " if text.endswith(" to ptr", start, end) else match[0]
+            return "bitcast " if text[start:end].partition(", !")[0].endswith(" to ptr") else match[0]
 
         return Module.parse(re.sub(r"\baddrspacecast (?=\(?ptr (?!addrspace\())", plain_cast, text))
 

@@ -94,7 +94,7 @@ def make_private(module: Module, kernel: Function) -> None:
         allocations.append(f"{address} = alloca {variable.type}, align {variable.alignment}")
         stores += _store_constant(kernel, variable.type, variable.initializer, address)
     kernel.prepend(stores)
-    _relocate(kernel, addresses, allocations)
+    relocate(kernel, addresses, allocations)
 
 
 def _store_constant(function: Function, kind: str, value: str, address: str) -> Iterator[str]:
@@ -115,10 +115,10 @@ def place_threadgroup_variables(module: Module, kernel: Function, base: str) -> 
         addresses[name] = kernel.fresh("shared")
         code.append(f"{addresses[name]} = getelementptr inbounds i8, ptr addrspace(3) {start}, i64 {offset}")
         del module.globals[name]
-    _relocate(kernel, addresses, code)
+    relocate(kernel, addresses, code)
 
 
-def _relocate(function: Function, addresses: Mapping[str, str], definitions: list[str]) -> None:
+def relocate(function: Function, addresses: Mapping[str, str], definitions: list[str]) -> None:
     """Replaces globals by local values, which `definitions` compute at the function's start."""
 
     def emit(text: str) -> str:

@@ -280,7 +280,7 @@ __AM_INLINE float tan(float x) { return tangent(reduce_quickly(x)); }
 
 // These are exact here, but not on Apple GPUs, which build them from exp and log.
 __AM_INLINE float tanh(float x) { return __am_note_fast_math(x > 44.36f, 0, x, 0), math::tanh(x); }
-__AM_INLINE float pow(float x, float y) { return __am_note_fast_math(x < 0, 1, x, y), math::pow(x, y); }
+__AM_INLINE float pow(float x, float y) { return __am_note_fast_math(x < 0 & y == rint(y), 1, x, y), math::pow(x, y); }
 __AM_FUNC float atan2(float y, float x) { return __am_note_fast_math(x == 0 & y == 0, 2, y, x), math::atan2(y, x); }
 
 }  // namespace __am::fast_math

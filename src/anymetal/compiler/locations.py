@@ -1,0 +1,129 @@
+"""Keeps each instruction's place in the source, through inlining, at little cost.
+
+In a stored module an instruction has `!at !N`, where N is a position in a table of places. For LLVM's passes that
+becomes the least debug information that they keep up: a location whose line is that position.
+"""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from anymetal.compiler.debug_types import TypeReader
+from anymetal.compiler.ir.debug import DebugInfo, Node, stripped
+from anymetal.compiler.ir.instruction import Instruction
+from anymetal.compiler.ir.module import Module
+from anymetal.compiler.passes.entry import KERNEL
+from anymetal.compiler.rewrite.lexical import RENAMED_PREFIX
+from anymetal.core.types import element_of_array, padding_of
+
+AT, LOOP_AT = "at", "loop.at"
+LIBRARY = 1  # the position that stands for any line of the standard library; LLVM uses 0 for "unknown"
+_LIBRARY_FOLDER = str(Path(__file__).with_name("include")).lstrip("/")
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+    column: int
+    function: str
+
+
+class Declared(NamedTuple):
+    """A program-scope or threadgroup variable."""
+
+    name: str
+    element_bytes: int
+    padding: list[int]  # the bytes of an element that hold no value
+
+
+@dataclass
+class Located:
+    module: Module
+    places: list[Place]
+    variables: dict[str, Declared]  # by symbol
+
+    @staticmethod
+    def of(module: Module) -> "Located":
+        info = DebugInfo(module)
+        positions = {Place("", line, 0, ""): line for line in range(LIBRARY + 1)}
+        known: dict[str, int] = {}
+
+        def attachment(kind: str, record: str) -> str:
+            if kind == "llvm.loop":
+                record = next((item for item in info.items(record) if info.node(item).kind == "DILocation"), "")
+            if record not in known:
+                place = _place(info, info.node(record))
+                is_users = place.line and not place.file.lstrip("/").startswith(_LIBRARY_FOLDER)
+                known[record] = positions.setdefault(place, len(positions)) if is_users else 0
+            return f", !{AT if kind == 'dbg' else LOOP_AT} !{known[record]}" if known[record] else ""
+
+        reader, variables = TypeReader(info), {}
+        for symbol, variable in module.globals.items():
+            if variable.debug and "type" in (node := info.of_global(symbol)):
+                element = element_of_array(reader.read(node["type"]))
+                variables[symbol] = Declared(_plain(node.text("name")), element.size, padding_of(element))
+        return Located(stripped(module, attachment), list(positions), variables)
+
+    def to_bytes(self) -> bytes:
+        return json.dumps([str(self.module), self.places, self.variables]).encode()
+
+    @staticmethod
+    def from_bytes(data: bytes) -> "Located":
+        text, places, variables = json.loads(data)
+        declared = {symbol: Declared(*row) for symbol, row in variables.items()}
+        return Located(Module.parse(text), [Place(*row) for row in places], declared)
+
+
+def _plain(name: str) -> str:
+    return name.removeprefix(RENAMED_PREFIX)
+
+
+def _place(info: DebugInfo, location: Node) -> Place:
+    scope = info.node(location.get("scope", ""))
+    while scope.kind.startswith("DILexicalBlock"):
+        scope = info.node(scope["scope"])
+    return Place(*info.place(location), location.number("column"), _plain(scope.text("name")).partition("<")[0])
+
+
+def to_debug_records(module: Module) -> None:
+    """An instruction that a pass has added takes the place of the one before it."""
+    file = module.add_metadata('!DIFile(filename: "source", directory: "")')
+    unit = module.add_metadata(f"distinct !DICompileUnit(language: DW_LANG_C, file: {file}, emissionKind: NoDebug)")
+    version = module.add_metadata('!{i32 2, !"Debug Info Version", i32 3}')
+    signature = module.add_metadata("!DISubroutineType(types: !{})")
+    module.metadata |= {"!llvm.dbg.cu": f"!{{{unit}}}", "!llvm.module.flags": f"!{{{version}}}"}
+    for function in module.definitions():
+        if function.name == KERNEL:
+            continue
+        scope = module.add_metadata(
+            f"distinct !DISubprogram(type: {signature}, spFlags: DISPFlagDefinition, unit: {unit})"
+        )
+        function.suffix += f" !dbg {scope}"
+        records: dict[str, str] = {}
+        at = next((found.metadata[AT] for found in function.instructions() if AT in found.metadata), f"!{LIBRARY}")
+        for instruction in function.instructions():
+            at = instruction.metadata.get(AT, at)
+            if at not in records:
+                records[at] = module.add_metadata(f"!DILocation(line: {at[1:]}, scope: {scope})")
+            instruction.metadata = {"dbg": records[at]}
+
+
+def take_stacks(module: Module) -> dict[Instruction, tuple[int, ...]]:
+    """Removes the debug records. Each instruction's stack runs from its own place out to the kernel."""
+    info, stacks = DebugInfo(module), {}
+    known: dict[str, tuple[int, ...]] = {"": ()}
+
+    def stack_at(record: str) -> tuple[int, ...]:
+        if record not in known:
+            line = info.node(record).number("line")
+            known[record] = (*([line] if line else []), *stack_at(info.node(record).get("inlinedAt", "")))
+        return known[record]
+
+    for function in module.definitions():
+        function.suffix, stack = function.suffix.partition("!dbg")[0], stack_at("")
+        for instruction in function.instructions():
+            stacks[instruction] = stack = stack_at(instruction.metadata.get("dbg", "")) or stack
+            instruction.metadata = {}
+    module.metadata = {}
+    return stacks

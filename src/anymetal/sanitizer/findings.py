@@ -1,0 +1,174 @@
+"""Words what the checks have reported, and folds repeats."""
+
+import struct
+from dataclasses import replace
+from enum import IntEnum
+from typing import Any
+
+from anymetal.core.errors import DeviceError, Finding, Frame
+from anymetal.sanitizer.checks import Checks
+from anymetal.sanitizer.session import Memory, Report, Session
+from anymetal.sanitizer.sites import Flag
+from anymetal.sanitizer.suppressions import SourceLines, Suppressions
+
+_Kind = IntEnum(  # Kind in session.h
+    "_Kind",
+    "OUT_OF_BOUNDS MISALIGNED RACE UNFENCED LOCKSTEP SAME_VALUE UNINITIALIZED INACTIVE_LANE "
+    "BARRIER_SKIPPED BARRIER_MISMATCH INDEX_OVERFLOW NUMERIC HANG TOO_MUCH",
+)
+_CONFLICTS = {
+    _Kind.RACE: ("race", "with nothing to order them"),
+    _Kind.UNFENCED: ("unfenced-barrier", "across a barrier whose flags do not cover that memory"),
+    _Kind.LOCKSTEP: ("lockstep", "which only the lockstep of their SIMD group orders"),
+    _Kind.SAME_VALUE: ("same-value", "with nothing to order them, though the value is the same"),
+}
+_SINKS = ("it reaches memory", "it decides a branch", "it feeds an address")
+_ON_APPLE = {
+    "tanh": "overflows to NaN in Apple's fast math, which computes it from exp(2x)",
+    "pow": "may be NaN in Apple's fast math, which computes it from log2(x)",
+    "atan2": "is undefined in Apple's fast math",
+}
+# Causes come before what they cause.
+_ORDER = ("hang", "barrier-divergence", "index-overflow", "out-of-bounds", "race")
+
+
+def findings_of(session: Session, checks: Checks, lines: SourceLines, suppressions: Suppressions) -> list[Finding]:
+    folded: dict[tuple[Any, ...], Finding] = {}
+    for report in sorted(session.reports(), key=lambda report: (report.group, report.site, report.other_site)):
+        finding = _Writer(session, checks, lines, report).finding()
+        if finding.severity == "ignore" or suppressions.cover(finding):
+            continue
+        key = (finding.kind, finding.severity, *_identity(finding))
+        known = folded.get(key)
+        folded[key] = replace(known, count=known.count + finding.count) if known else finding
+    races = {_identity(finding) for finding in folded.values() if finding.kind == "race"}
+    lesser = [kind for kind, _ in _CONFLICTS.values() if kind != "race"]
+    kept = [found for found in folded.values() if not (found.kind in lesser and _identity(found) in races)]
+    return sorted(kept, key=lambda f: (f.severity != "error", (*_ORDER, f.kind).index(f.kind), f.file, f.line))
+
+
+def _identity(finding: Finding) -> tuple[Any, ...]:
+    is_pair = finding.kind in (kind for kind, _ in _CONFLICTS.values())
+    places = frozenset((part.file, part.line) for part in (finding, *finding.related * is_pair))
+    return (
+        places,
+        None if finding.kind == "index-overflow" else finding.variable,
+        is_pair or " writes " in finding.message,
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+class _Writer:
+    def __init__(self, session: Session, checks: Checks, lines: SourceLines, report: Report) -> None:
+        self._session, self._checks, self._lines, self._report = session, checks, lines, report
+        self._site, self._memory = session.code.sites[report.site], session.objects[report.object]
+        self._who, self._other = (
+            self._thread(report.group, report.thread),
+            self._thread(report.other_group, report.other_thread),
+        )
+
+    def finding(self) -> Finding:
+        report, kind, who = self._report, _Kind(self._report.kind), self._who
+        if kind in _CONFLICTS:
+            return self._conflict(*_CONFLICTS[kind])
+        if kind == _Kind.OUT_OF_BOUNDS:
+            return self._out_of_bounds()
+        if kind == _Kind.MISALIGNED:
+            need = self._site.alignment
+            problem = f"at an address that is {_count(report.second % need, 'byte')} past a multiple of {need}"
+            return self._at_element("misaligned", f"{who} {self._verb(report.site)} {self._element()} {problem}")
+        if kind == _Kind.UNINITIALIZED:
+            finding = self._at_element("uninitialized", f"{who} reads {self._element()} before anything writes it")
+            return self._with_sink(finding)
+        if kind == _Kind.INACTIVE_LANE:
+            return self._with_sink(self._make("inactive-lane", f"{who} reads lane {report.first}, which is not active"))
+        if kind in (_Kind.BARRIER_SKIPPED, _Kind.BARRIER_MISMATCH):
+            instead = "waits at another" if kind == _Kind.BARRIER_MISMATCH else "goes on past it"
+            finding = self._make("barrier-divergence", f"{who} waits at this barrier, but {self._other} {instead}")
+            return self._with_note(finding, f"{self._other} is here")
+        if kind == _Kind.INDEX_OVERFLOW:
+            meant = (report.first + report.second) // self._memory.element_bytes
+            message = f"{self._site.label} changes an address: {who} accesses {self._element()} in place of [{meant}]"
+            return self._with_note(self._at_element("index-overflow", message), "the access is here")
+        if kind == _Kind.NUMERIC:
+            return self._numeric()
+        if kind == _Kind.HANG:
+            budget = f"{self._checks.max_steps:,} steps"
+            return self._make("hang", f"{who} is still in this loop after its threadgroup's budget of {budget}")
+        raise DeviceError("this launch has more barriers or fences than can be checked; choose some groups")
+
+    def _thread(self, group: int, thread: int) -> str:
+        """With only the axes that the grid has."""
+        grid, positions = self._session.grid, self._session.position_of(group, thread)
+        axes = 3 if grid.threads[2] > 1 else 2 if grid.threads[1] > 1 else 1
+        group_text, thread_text = (str(position[:axes] if axes > 1 else position[0]) for position in positions)
+        return f"thread {thread_text} of group {group_text}"
+
+    def _verb(self, site: int) -> str:
+        flags = self._session.code.sites[site].flags
+        verb = "updates" if flags & Flag.READS and flags & Flag.WRITES else "writes" if flags & Flag.WRITES else "reads"
+        return f"atomically {verb}" if flags & Flag.ATOMIC else verb
+
+    def _element(self) -> str:
+        name, index = self._memory.name or "memory", self._report.first // self._memory.element_bytes
+        return f"element {index} of {name}" if " " in name else f"{name}[{index}]"
+
+    def _at(self, site: int, group: int, thread: int, kind: str, severity: str, message: str) -> Finding:
+        stack = self._session.code.sites[site].stack
+        file, line = stack[0].file, stack[0].line
+        frames = tuple(Frame(place.function, place.file, place.line) for place in stack)
+        group_at, thread_at = self._session.position_of(group, thread)
+        return Finding(kind, severity, message, file, line, 0, self._lines.at(file, line), frames, thread_at, group_at)
+
+    def _make(self, kind: str, message: str, access: str = "") -> Finding:
+        report, severity = self._report, self._checks._severity(kind, access)
+        return replace(self._at(report.site, report.group, report.thread, kind, severity, message), count=report.times)
+
+    def _at_element(self, kind: str, message: str, access: str = "") -> Finding:
+        finding, memory = self._make(kind, message, access), self._memory
+        index, extent = self._report.first // memory.element_bytes, memory.size // memory.element_bytes
+        return replace(finding, variable=memory.name, index=index, extent=extent) if memory.name else finding
+
+    def _with_note(self, finding: Finding, message: str) -> Finding:
+        report = self._report
+        note = self._at(report.other_site, report.other_group, report.other_thread, finding.kind, "note", message)
+        return replace(finding, related=(note,))
+
+    def _with_sink(self, finding: Finding) -> Finding:
+        return self._with_note(finding, f"{_SINKS[self._report.second]} here")
+
+    def _conflict(self, kind: str, problem: str) -> Finding:
+        report = self._report
+        place, other = self._session.code.sites[report.other_site].stack[0], self._verb(report.other_site)
+        where = f"line {place.line}" if place.file == self._site.stack[0].file else f"{place.file}:{place.line}"
+        message = f"{self._who} {self._verb(report.site)} {self._element()} and {self._other} {other} it at {where}"
+        return self._with_note(self._at_element(kind, f"{message}, {problem}"), f"{self._other} {other} it here")
+
+    def _out_of_bounds(self) -> Finding:
+        report, memory, verb = self._report, self._memory, self._verb(self._report.site)
+        if not memory.name:
+            problem = "through a null pointer" if 0 <= report.first < 1 << 16 else "at an address that is in no array"
+        elif _is_whole_element(memory, report.first, report.second):
+            problem = f"{self._element()}, but it has {_count(memory.size // memory.element_bytes, 'element')}"
+        else:
+            size = _count(report.second, "byte")
+            problem = f"{size} at byte {report.first} of {memory.name}, but it has {_count(memory.size, 'byte')}"
+        access = "write" if self._site.flags & Flag.WRITES else "read"
+        return self._at_element("out-of-bounds", f"{self._who} {verb} {problem}", access)
+
+    def _numeric(self) -> Finding:
+        first, second, third, _ = struct.unpack("4f", struct.pack("2q", self._report.first, self._report.second))
+        operation = self._site.label.format(*(f"{value:.7g}" for value in (first, second, third)))
+        if (function := operation.partition("(")[0]) not in _ON_APPLE or self._site.detail != 1:
+            return self._make("non-finite", f"in {self._who}, {operation} makes NaN or infinity from finite values")
+        finding = self._make("fast-math", f"in {self._who}, {operation} {_ON_APPLE[function]}; use precise::{function}")
+        is_certain = function == "tanh" or "fast-math" in self._checks.severities
+        return finding if is_certain else replace(finding, severity="warning")
+
+
+def _is_whole_element(memory: Memory, offset: int, size: int) -> bool:
+    """Or a part of one, such as a field."""
+    return offset % memory.element_bytes + size <= memory.element_bytes and not 0 <= offset < memory.size

@@ -1,0 +1,97 @@
+"""What the scheduler needs to know of sync points: which can go, what each does, and where threads rejoin."""
+
+import re
+from bisect import bisect_left, bisect_right
+
+from anymetal.compiler.ir import flow
+from anymetal.compiler.ir.function import Function
+from anymetal.compiler.ir.instruction import Instruction
+from anymetal.compiler.passes import ranks
+from anymetal.compiler.passes.pointers import pointer_origins, space_of
+from anymetal.sanitizer.marks import ACCESS_STEPS
+
+_SHUFFLE, _TOTAL, _PREFIX, _MATRIX = 1, 2, 3, 4
+_MAX_JOINS = 64
+_COMBINE = re.compile(r"combine_stepI(f|DF16_)?.*?Lj(\d+)ELN\w+?WantE(\d)")
+
+
+def operation_of(step: str) -> int:
+    """`Operation` in taints.h, from the name of a meeting's step."""
+    if combine := _COMBINE.search(step):
+        float_bits = {"f": 32, "DF16_": 16}.get(combine[1], 0)
+        return (_TOTAL if combine[3] == "0" else _PREFIX) | int(combine[2]) << 8 | float_bits << 16
+    kinds = {"publish_step": _SHUFFLE, "ballot_step": _TOTAL, "matrix_step": _MATRIX | 32 << 16}
+    return next((kind | 32 << 8 for name, kind in kinds.items() if name in step), 0)
+
+
+def access_before(instruction: Instruction) -> tuple[str, int] | None:
+    """For a meeting that only keeps an access in lockstep: its space, and whether it writes."""
+    return ACCESS_STEPS.get(instruction.arguments()[1].value) if instruction.callee == ranks.CONVERGE else None
+
+
+def drop_needless_points(kernel: Function) -> None:
+    """A read need not wait for other lanes unless a write may have come since the last barrier."""
+    edges, blocks = flow.successors(kernel), {block.label: block for block in kernel.blocks}
+    points = {
+        label: [
+            (found, access_before(found))
+            for found in block.instructions
+            if found.callee in (ranks.CONVERGE, ranks.BARRIER)
+        ]
+        for label, block in blocks.items()
+    }
+    written: dict[str, frozenset[str]] = dict.fromkeys(blocks, frozenset())
+    needless = {found for rows in points.values() for found, access in rows if access and not access[1]}
+    pending = list(blocks)
+    while pending:
+        spaces = written[label := pending.pop()]
+        for found, access in points[label]:
+            if found.callee == ranks.BARRIER:
+                spaces = frozenset()
+            elif access and access[1]:
+                spaces |= {access[0]}
+            elif access and access[0] in spaces:
+                needless.discard(found)
+        for target in edges[label]:
+            if not spaces <= written[target]:
+                written[target] |= spaces
+                pending.append(target)
+
+    # A rank is unknown only where it comes from a call through a pointer.
+    kept = [found.arguments()[0].value for rows in points.values() for found, _ in rows if found not in needless]
+    if all(map(str.isdigit, kept)):
+        ordered = sorted(map(int, kept))
+        for latch in (found for found in kernel.instructions() if found.callee == ranks.LATCH):
+            last, first = (argument.value for argument in latch.arguments())
+            if last.isdigit() and bisect_left(ordered, int(first)) == bisect_right(ordered, int(last)):
+                needless.add(latch)
+    kernel.rewrite(lambda instruction: [] if instruction in needless else None)
+
+
+def find_joins(kernel: Function) -> dict[Instruction, str]:
+    """For each barrier, the block that shows that a thread went past it, where returning would have been fine.
+
+    That is the last block which every thread at the barrier will reach, and after which there is still a write.
+    """
+    origins, edges = pointer_origins(kernel), flow.successors(kernel)
+    backward, after = flow.reverse(edges), flow.post_dominators(edges, kernel.blocks[0].label)
+
+    def writes(found: Instruction) -> bool:
+        return found.opcode != "load" and any(space_of(p, origins) != "private" for p in found.pointers()[:1])
+
+    has_effect = flow.reachable(
+        backward, [block.label for block in kernel.blocks if any(map(writes, block.instructions))]
+    )
+    joins: dict[Instruction, str] = {}
+    for block in kernel.blocks:
+        barriers = [found for found in block.instructions if found.callee == ranks.BARRIER]
+        chain = [block.label]
+        while barriers and after.get(chain[-1]) in has_effect:
+            chain.append(after[chain[-1]])
+        if (
+            barriers
+            and chain[-1] not in flow.reachable(backward, [block.label])
+            and len({*joins.values()}) < _MAX_JOINS
+        ):
+            joins |= dict.fromkeys(barriers, chain[-1])
+    return joins

@@ -1,0 +1,167 @@
+// What an instrumented kernel calls. events.ll declares the same functions.
+#include "../../backends/cpu/native/group.h"
+#include "memory.h"
+#include "scheduler.h"
+
+template <class T> struct Tainted { T value; u64 taint; };
+
+extern "C" {
+
+u32 am_id(u32 which, u32 axis) {  // `which` is an Id of builtins.py
+  switch (which) {
+    case 0: return group.position[axis] * session->group_size[axis] + current->position[axis];
+    case 1: return current->position[axis];
+    case 2: return group.position[axis];
+    case 3: return group.size[axis];
+    case 4: return session->group_size[axis];
+    case 5: return (session->threads[axis] + session->group_size[axis] - 1) / session->group_size[axis];
+    case 6: return session->threads[axis];
+    case 7: return current->index;
+    case 8: return current->index / LANES;
+    default: return current->index % LANES;
+  }
+}
+
+// ---- Pointers and memory.
+
+u64 am_object(u32 number) { return pointer_to(number, session->objects[number].start); }
+u64 am_identify(u64 pointer) { return identified(pointer); }
+u64 am_address(u64 pointer) { return address_in(pointer); }
+u32 am_texture_format(u32 number) { return session->objects[number].size ? reinterpret_cast<u32*>(session->objects[number].start)[2] : 0; }
+
+Tainted<const u8*> am_load(u64 pointer, u32 site) {
+  const Site& load = session->sites[site];
+  if (load.flags & POLLS) current->simd->has_polled = true;
+  Place place = locate(pointer, load.size, site);
+  if (!place.memory) return clear(session->spare, load.size), Tainted<const u8*>{session->spare};
+  return {place.memory, read(place, load.size, site)};
+}
+
+void am_store(u64 pointer, u32 site, const u8* value, u32 taint) {
+  u32 size = session->sites[site].size;
+  Place place = locate(pointer, size, site);
+  write(place, size, site, value, taint);
+  if (!place.memory) return;
+  if (size == 4) __builtin_memcpy(place.memory, value, 4);
+  else memcpy(place.memory, value, size);
+}
+
+// A pointer that outlives the launch must be a plain address.
+u64 am_storable(u64 value, u64 pointer) {
+  u64 number = pointer >> OBJECT_SHIFT;
+  return number < session->object_count && session->objects[number].space == DEVICE ? address_in(value) : value;
+}
+
+u8* am_atomic(u64 pointer, u32 site, u32 taint) {
+  const Site& atomic = session->sites[site];
+  current->simd->has_polled |= atomic.flags & READS;
+  Place place = locate(pointer, atomic.size, site);
+  if (!place.memory || u64(place.memory) % atomic.size) return clear(session->spare, 8), session->spare;
+  if (!place.is_shared()) return place.memory;
+  if (i64 at = first_unwritten(*place.object, place.offset, atomic.size); at >= 0 && atomic.flags & READS)
+    report_taint(new_taint(FROM_MEMORY, site, place.number, at), site, STORED);
+  if (taint) report_taint(taint, site, STORED);
+  observe(place, atomic.size, site, nullptr);
+  if (place.object->written && atomic.flags & WRITES) __builtin_memset(place.object->written + place.offset, 1, atomic.size);
+  order_atomic(u64(place.memory), atomic.flags);
+  return place.memory;
+}
+
+void am_copy(u64 to, u64 from, u64 size, u32 write_site, u32 read_site) {
+  if (size) copy(locate(to, size, write_site), locate(from, size, read_site), size, write_site, read_site);
+}
+
+void am_fill(u64 to, u32 byte, u64 size, u32 site) {
+  Place place = size ? locate(to, size, site) : Place{};
+  u8 value[64];
+  __builtin_memset(value, byte, sizeof value);
+  for (u64 left = place.memory ? size : 0, piece; left; left -= piece, place.memory += piece, place.offset += piece) {
+    write(place, piece = min(left, sizeof value), site, value, 0);
+    memcpy(place.memory, value, piece);
+  }
+}
+
+void am_report_taint(u32 taint, u32 site, u32 sink) { report_taint(taint, site, Sink(sink)); }
+
+// ---- Numbers.
+
+void am_report_wrap(u64 pointer, i64 error, u32 wrap_site, u32 site) {
+  u64 number = pointer >> OBJECT_SHIFT < session->object_count ? pointer >> OBJECT_SHIFT : 0;
+  report({.kind = INDEX_OVERFLOW, .site = wrap_site, .other_site = site, .object = number, .thread = current->index,
+          .other_thread = current->index, .other_group = group_number,
+          .first = i64(address_in(pointer) - session->objects[number].start), .second = error});
+}
+
+static u8* identity_of(u64 pointer) {  // Each thread's locals have the same address.
+  u64 address = address_in(pointer);
+  return reinterpret_cast<u8*>(address < LOCALS_ADDRESS ? address : address + current->index * session->local_bytes);
+}
+
+void am_store_wrap(u64 pointer, u64 bits, i64 error, u32 wrap_site) {
+  if (!wrap_site && !has_stored_wraps) return;
+  StoredWrap& stored = stored_wrap_at(identity_of(pointer));
+  if (wrap_site) stored = {u64(identity_of(pointer)), bits, {error, wrap_site}}, has_stored_wraps = true;
+  else if (stored.address == u64(identity_of(pointer))) stored = {};
+}
+
+Wrap am_load_wrap(u64 pointer, u64 bits) {
+  if (!has_stored_wraps) return {};
+  const StoredWrap& stored = stored_wrap_at(identity_of(pointer));
+  return stored.address == u64(identity_of(pointer)) && stored.bits == bits ? stored.wrap : Wrap{};
+}
+
+void am_report_number(u32 site, float a, float b, float c) {
+  struct { float a, b; } first{a, b};
+  report({.kind = NUMERIC, .site = site, .thread = current->index, .first = __builtin_bit_cast(i64, first), .second = __builtin_bit_cast(u32, c)});
+}
+
+// ---- Sync points.
+
+u32 am_converge(u32 rank, Step step, u32 site) {
+  KernelThread* self = current;
+  self->step = step;
+  stop_at(Point::meeting, rank + 1, site);
+  self->barrier_flags = NO_FLAGS;
+  return self->simd->active;
+}
+
+void am_barrier(u32 rank, u32 site) {
+  stop_at(Point::barrier, rank + 1, site);
+  current->barrier_flags = NO_FLAGS;
+}
+
+void am_latch(u32 rank, u32 site) { stop_at(Point::latch, rank + 1, site); }
+void am_barrier_flags(u32 flags) { current->barrier_flags = flags; }
+void am_join(u32 number, u32 site) { current->joins_passed |= 1ul << number, current->last_join = site; }
+
+void am_fence(u32 flags, u32 order, u32 scope) {
+  enum { acquire = 2, release = 3, thread_scope = 0, device_scope = 3 };
+  if (scope != thread_scope) fence((flags & LOCAL_SCOPE) * (scope == device_scope ? 9 : 1), order != release, order != acquire);
+}
+
+void am_put(u32 row, u32 word, u32 taint) {
+  current->simd->exchange.in[row][current->index % LANES] = word;
+  current->simd->taints_in[row][current->index % LANES] = taint;
+}
+
+Tainted<u64> am_get(u32 row, u32 lane, u32 site) {
+  const SimdGroup& simd = *current->simd;
+  bool is_shuffle = __builtin_bit_cast(Operation, session->sites[current->site].detail).kind == Operation::shuffle;
+  if (is_shuffle && !(simd.active >> lane & 1)) return {0, new_taint(FROM_LANE, site, 0, lane)};
+  return {simd.exchange.out[row][lane], simd.taints_out[row][lane]};
+}
+
+void am_loop(u32 site) {
+  if (++group.steps > session->max_steps) watch_for_hang(site);
+}
+
+}
+
+// To the executor, a checked launch is a kernel of one thread whose argument is the session.
+static u32 run_session(Context* context) {
+  session = *reinterpret_cast<Session* const*>(context->arguments);
+  run_launch();
+  return FINISHED;
+}
+
+extern "C" __attribute__((visibility("default"))) const struct { u64 batch_width, frame_bytes; Region region; } am_program{1, 256, {run_session}};

@@ -1,0 +1,106 @@
+// Every access goes through here: its bounds and alignment, then races and unwritten bytes.
+//
+// A pointer carries the number of its object above its address, so it keeps its identity through
+// arithmetic, structs and calls. The bias keeps a stray address from borrowing from that number.
+#pragma once
+#include "races.h"
+#include "taints.h"
+
+constexpr u64 OBJECT_SHIFT = 50, BIAS = 1ul << 49, LOCALS_ADDRESS = 1ul << 48;
+
+inline u64 pointer_to(u64 object, u64 address) { return (object << OBJECT_SHIFT) + BIAS + address; }
+inline u64 address_in(u64 pointer) { return pointer >> OBJECT_SHIFT ? pointer % (1ul << OBJECT_SHIFT) - BIAS : pointer; }
+
+// For an address from an integer or from a buffer. An object that starts there is the likeliest.
+inline u64 identified(u64 pointer) {
+  if (pointer >> OBJECT_SHIFT || !pointer) return pointer;
+  u64 best = 0;
+  auto score = [&](const Object& object) { return pointer == object.start ? 3 : pointer < object.start + object.size ? 2 : 1; };
+  for (u64 number = 1; number < session->object_count; number++) {
+    const Object &object = session->objects[number], &held = session->objects[best];
+    if (pointer - object.start > object.size || !object.size) continue;
+    if (!best || score(object) > score(held) || (score(object) == score(held) && object.size > held.size)) best = number;
+  }
+  return best ? pointer_to(best, pointer) : pointer;
+}
+
+struct Place {
+  const Object* object;  // null where the access is suppressed, or needs no more checks
+  u8* memory;
+  u64 offset;
+  u32 number;
+  bool is_shared() const { return object && object->space < SHARED_SPACES; }
+  u32* local_taints() const { return session->local_taints + (memory - session->locals); }
+  bool is_local() const { return object && object->space == PRIVATE; }
+};
+
+__attribute__((noinline)) inline Place stray(u64 pointer, u64 size, u32 site) {
+  u64 number = pointer >> OBJECT_SHIFT, address = address_in(pointer);
+  if (number >= session->object_count) number = 0;
+  // An argument that is passed by value to a function that was not inlined.
+  if (pointer - u64(session->stacks) < group.thread_count * session->stack_bytes) return {nullptr, reinterpret_cast<u8*>(pointer)};
+  if (!number || session->objects[number].space != UNBOUND)
+    report({.kind = OUT_OF_BOUNDS, .site = site, .object = number, .thread = current->index,
+            .first = i64(address - session->objects[number].start), .second = i64(size)});
+  return {};
+}
+
+__attribute__((always_inline)) inline Place locate(u64 pointer, u64 size, u32 site) {
+  if (!(pointer >> OBJECT_SHIFT)) pointer = identified(pointer);
+  u64 number = pointer >> OBJECT_SHIFT, address = address_in(pointer);
+  if (number >= session->object_count) return stray(pointer, size, site);
+  const Object& object = session->objects[number];
+  u64 offset = address - object.start;
+  if (offset > object.size || size > object.size - offset) return stray(pointer, size, site);
+  if (object.space == PRIVATE) address += u64(session->locals) + current->index * session->local_bytes - LOCALS_ADDRESS;
+  else if (address & (session->sites[site].alignment - 1) && object.space != TABLE)
+    report({.kind = MISALIGNED, .site = site, .object = number, .thread = current->index, .first = i64(offset), .second = i64(address)});
+  return {&object, reinterpret_cast<u8*>(address), offset, u32(number)};
+}
+
+inline void observe(const Place& place, u64 size, u32 site, const u8* value) {
+  if (!place.object->cells) return;
+  Access access{site, session->sites[site].flags, place.number, place.object->space, place.offset, size, place.memory, value};
+  check_races(*place.object, access);
+}
+
+// Returns the taint of what is read.
+__attribute__((always_inline)) inline u32 read(const Place& place, u64 size, u32 site) {
+  u32 taint = 0;
+  if (place.is_shared()) {
+    observe(place, size, site, nullptr);
+    if (i64 at = first_unwritten(*place.object, place.offset, size); at >= 0) taint = new_taint(FROM_MEMORY, site, place.number, at);
+  } else if (group.has_tainted_locals && place.is_local()) {
+    for (u64 at = 0; at < size; at++) taint = max(taint, place.local_taints()[at]);
+  }
+  return taint;
+}
+
+inline void taint_locals(const Place& place, u64 size, u32 taint) {
+  if (!taint && !group.has_tainted_locals) return;
+  group.has_tainted_locals = true;
+  for (u64 at = 0; at < size; at++) place.local_taints()[at] = taint;
+}
+
+// Does all but move the bytes.
+inline void write(const Place& place, u64 size, u32 site, const u8* value, u32 taint) {
+  if (place.is_local()) taint_locals(place, size, taint);
+  if (!place.is_shared()) return;
+  if (taint) report_taint(taint, site, STORED);
+  observe(place, size, site, value);
+  if (place.object->written) __builtin_memset(place.object->written + place.offset, 1, size);
+}
+
+// A copy into a local keeps each byte's own taint, since a struct is often only partly set.
+inline void copy(const Place& to, const Place& from, u64 size, u32 write_site, u32 read_site) {
+  u32 taint = read(from, size, read_site);
+  if (to.is_local() && taint) {
+    group.has_tainted_locals = true;
+    for (u64 at = 0; at < size; at++)
+      to.local_taints()[at] = from.is_local() ? from.local_taints()[at] : first_unwritten(*from.object, from.offset + at, 1) < 0 ? 0 : taint;
+  } else {
+    write(to, size, write_site, from.memory, taint);
+  }
+  if (to.memory && from.memory) __builtin_memmove(to.memory, from.memory, size);
+  else if (to.memory) clear(to.memory, size);
+}

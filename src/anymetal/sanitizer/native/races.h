@@ -1,0 +1,117 @@
+// Finds conflicting accesses that nothing orders.
+//
+// Each word keeps its last plain write and two other accesses. Threads, SIMD groups and threadgroups
+// nest, so a write that is unordered with any read is unordered with one of the two farthest apart.
+#pragma once
+#include "ordering.h"
+
+// A record can stand for several bytes of its word: by one thread, or by neighbouring threads that
+// each take one byte or two. Only a word that fits no such pattern is split into four cells.
+enum Stride : u32 { ONE_THREAD, BYTE_EACH, HALF_EACH, SPLIT };
+
+struct Record {
+  u32 time;  // 0 for none
+  u32 thread : 10, site : 16, missing_bytes : 4, stride : 2;
+};
+
+struct Cell { Record write, others[2]; };
+
+struct Access {
+  u32 site, flags, object;
+  Space space;
+  u64 offset, size;
+  const u8 *memory, *value;  // before and after a plain write
+  u32 kinds_reported;
+};
+
+inline bool changes_memory(const Access& access) {
+  for (u64 at = 0; access.value && at < access.size; at++)
+    if (access.memory[at] != access.value[at]) return true;
+  return !access.value;
+}
+
+__attribute__((noinline)) inline void conflict(Kind kind, const Record& earlier, const Cell& cell, Access& access) {
+  bool is_write_again = &earlier == &cell.write && access.value;
+  if ((is_write_again || (access.value && cell.write.site == access.site)) && !changes_memory(access)) kind = SAME_VALUE;
+  // Lockstep does not order the lanes of one instruction.
+  else if (kind == LOCKSTEP && is_write_again && earlier.site == access.site && threads[earlier.thread].last_write_turn == turn) kind = RACE;
+  if (access.kinds_reported >> kind & 1) return;
+  access.kinds_reported |= 1 << kind;
+  report({.kind = kind, .site = access.site, .other_site = earlier.site, .object = access.object, .thread = current->index,
+          .other_thread = earlier.thread, .other_group = group_at(earlier.time), .first = i64(access.offset)});
+}
+
+inline u32 distance(const Record& a, const Record& b) {
+  if (a.time < group.start_time) return b.time < group.start_time ? 4 : 3;
+  return a.thread / LANES != b.thread / LANES ? 2 : 1;
+}
+
+__attribute__((always_inline)) inline void check_cell(Cell& cell, Access& access) {
+  const Record own{now, current->index, access.site};
+  if (Kind kind = relation(cell.write.time, cell.write.thread, access.space, false)) conflict(kind, cell.write, cell, access);
+  bool is_plain_write = (access.flags & (WRITES | ATOMIC)) == WRITES;
+  Kind kinds[2];
+  for (u32 slot = 0; slot < 2; slot++) {
+    Record& other = cell.others[slot];
+    u32 flags = session->sites[other.site].flags;
+    kinds[slot] = relation(other.time, other.thread, access.space, !(flags & WRITES));
+    if (kinds[slot] && (flags | access.flags) & WRITES && !(flags & access.flags & ATOMIC)) conflict(kinds[slot], other, cell, access);
+    if (!kinds[slot] && is_plain_write) other = {};
+  }
+  if (is_plain_write) cell.write = own;
+  else if (!kinds[0] || kinds[0] == UNFENCED) cell.others[0] = own;
+  else if (!kinds[1] || kinds[1] == UNFENCED || distance(cell.others[0], own) > distance(cell.others[0], cell.others[1])) cell.others[1] = own;
+}
+
+inline Record* records_of(Cell& cell) { return &cell.write; }
+
+inline u32 thread_step(u32 stride, u32 byte) { return stride == ONE_THREAD ? 0 : stride == BYTE_EACH ? byte : byte / 2; }
+
+inline void expand(Cell& word, Cell* bytes) {
+  for (u32 slot = 0; slot < 3; slot++)
+    for (u32 byte = 0; byte < 4; byte++) {
+      const Record& all = records_of(word)[slot];
+      records_of(bytes[byte])[slot] = all.missing_bytes >> byte & 1 ? Record{} : Record{all.time, all.thread + thread_step(all.stride, byte), all.site};
+    }
+}
+
+inline bool compress(Cell* bytes, u32 slot, Space space, Record& all) {
+  for (u32 stride : (const u32[]){ONE_THREAD, HALF_EACH, BYTE_EACH}) {
+    bool fits = true;
+    u32 missing = 0;
+    all = {};
+    for (u32 byte = 0; byte < 4 && fits; byte++) {
+      const Record& one = records_of(bytes[byte])[slot];
+      u32 thread = (one.thread - thread_step(stride, byte)) % MAX_THREADS;
+      if (!one.time || (space == THREADGROUP && one.time < group.start_time)) missing |= 1 << byte;
+      else if (!all.time) all = {one.time, thread, one.site, 0, stride};
+      else fits = one.time == all.time && one.site == all.site && thread == all.thread;
+    }
+    if (all.time) all.missing_bytes = missing;
+    if (fits) return true;
+  }
+  return false;
+}
+
+__attribute__((noinline)) inline void check_bytes(Cell& word, Cell* split, u32 first, u32 end, Access& access) {
+  Cell expanded[4], packed, *bytes = word.write.stride == SPLIT ? split : expanded;
+  if (bytes == expanded) expand(word, bytes);
+  for (u32 byte = first; byte < end; byte++) check_cell(bytes[byte], access);
+  bool fits = true;
+  for (u32 slot = 0; slot < 3 && fits; slot++) fits = compress(bytes, slot, access.space, records_of(packed)[slot]);
+  if (fits) word = packed;
+  else if (bytes == expanded) __builtin_memcpy(split, expanded, sizeof expanded), word.write.stride = SPLIT;
+}
+
+inline bool is_uniform(const Record& record) { return !(record.missing_bytes | record.stride); }
+
+inline void check_races(const Object& object, Access& access) {
+  u64 at = object.start % 4 + access.offset, end = at + access.size;
+  for (u64 word = at / 4; at < end; at = ++word * 4) {
+    Cell& cell = object.cells[word];
+    bool is_whole = at % 4 == 0 && end - at >= 4;
+    if (is_whole && is_uniform(cell.write) & is_uniform(cell.others[0]) & is_uniform(cell.others[1])) check_cell(cell, access);
+    else check_bytes(cell, object.byte_cells + 4 * word, at % 4, min<u64>(end - 4 * word, 4), access);
+  }
+  if (access.flags & WRITES) current->last_write_turn = turn;
+}

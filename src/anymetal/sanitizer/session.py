@@ -1,0 +1,199 @@
+"""The memory of one checked launch. native/session.h has the other side of these layouts."""
+
+import math
+import mmap
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anymetal.core.errors import DeviceError, LaunchError
+from anymetal.core.launch import Grid, Size3
+from anymetal.core.types import round_up
+from anymetal.sanitizer.checks import Checks
+from anymetal.sanitizer.instrument import Instrumented
+
+MAX_THREADS, MAX_OBJECTS, MAX_GROUPS = 1024, 1 << 14, 1 << 30
+_SPACES = ("device", "threadgroup", "texture", "private", "table", "unbound")
+_CELL_BYTES, _ORIGIN_BYTES, _NODE_BYTES, _LINK_BYTES = 24, 16, 56, 16
+_MAX_REPORTS, _MAX_NODES, _MAX_LINKS = 1 << 14, 1 << 26, 1 << 24
+_LOCALS_ADDRESS = 1 << 48
+_NO_RESERVE = 0x4000 if sys.platform == "linux" else 0x40
+
+
+@dataclass(frozen=True)
+class Memory:
+    """One object: what a pointer may address."""
+
+    name: str
+    space: str
+    address: int = 0  # The session places threadgroup and private memory itself.
+    size: int = 0
+    element_bytes: int = 1
+    padding: Sequence[int] = ()
+    is_writable: bool = False
+    written: NDArray[Any] | None = None  # a flag for each byte, where some may not have been
+
+
+class Report(NamedTuple):
+    kind: int
+    site: int
+    other_site: int
+    object: int
+    thread: int
+    other_thread: int
+    group: int
+    other_group: int
+    first: int
+    second: int
+    times: int
+
+
+class Session:
+    def __init__(
+        self, code: Instrumented, grid: Grid, checks: Checks, parameters: list[Memory], others: list[Memory]
+    ) -> None:
+        """`parameters` are in the order of their numbers. `others` are reached through pointers in memory."""
+        if grid.threads_per_group > MAX_THREADS:
+            raise LaunchError(f"a checked launch has up to {MAX_THREADS} threads in a group")
+        self.code, self.grid, self._kept = code, grid, list[NDArray[Any]]()
+        self.chosen = None if checks.groups is None else sorted({_flat_index(g, grid.groups) for g in checks.groups})
+        group_count = len(self.chosen) if self.chosen else math.prod(grid.groups)
+        if group_count > MAX_GROUPS:
+            raise LaunchError(f"{group_count:,} threadgroups are too many to check; choose some with `groups`")
+        self.objects = [Memory("", "table"), *parameters, *self._variables(), *others]
+        if len(self.objects) > MAX_OBJECTS:
+            raise LaunchError(f"a checked launch can reach up to {MAX_OBJECTS:,} arrays, not {len(self.objects):,}")
+        shared_flags, local_bytes = self._place_own_memory()
+        threads, sites = grid.threads_per_group, code.sites
+        # The odd line keeps the tops of the stacks out of each other's cache sets.
+        stack_bytes = round_up(code.stack_bytes + (64 << 10), 4096) + 320
+        self._reports = self._reserve(_MAX_REPORTS * 8 * len(Report._fields)).view(np.int64)
+        words = [
+            *grid.threads,
+            *grid.group_size,
+            group_count,
+            self._pin(self.chosen, np.uint64) if self.chosen else 0,
+            checks.max_steps,
+            checks._severity("non-finite") != "ignore",
+            self._pin(self._object_rows(), np.uint64),
+            len(self.objects),
+            self._pin([site[1:5] for site in sites], np.uint32),
+            *(self._reserve(threads * size).ctypes.data for size in (stack_bytes, local_bytes, 4 * local_bytes)),
+            stack_bytes,
+            local_bytes,
+            shared_flags.ctypes.data,
+            shared_flags.size,
+            self._reserve(max(8, *(site.size for site in sites))).ctypes.data,
+            self._reserve(len(sites) * MAX_THREADS * _ORIGIN_BYTES).ctypes.data,
+            self._reserve(4 * (group_count + 1)).ctypes.data,
+            self._reserve(_MAX_NODES * _NODE_BYTES).ctypes.data,
+            self._reserve(_MAX_LINKS * _LINK_BYTES).ctypes.data,
+            _MAX_NODES,
+            _MAX_LINKS,
+            self._reports.ctypes.data,
+            *(0, 0, 0),  # the reports kept, those dropped, and whether it ran to the end
+        ]
+        self._words = np.array(words, np.uint64)
+        self.argument = int(self._words.ctypes.data).to_bytes(16, "little")
+
+    @property
+    def dropped_reports(self) -> int:
+        return int(self._words[-2])
+
+    @property
+    def ran_everything(self) -> bool:
+        return bool(self._words[-1]) and len(self.chosen or ()) in (0, math.prod(self.grid.groups))
+
+    def reports(self) -> list[Report]:
+        rows = self._reports.reshape(_MAX_REPORTS, -1)
+        return [Report(*row) for row in rows[rows[:, -1] != 0].tolist()] if self._words[-3] else []
+
+    def position_of(self, group_number: int, thread: int) -> tuple[Size3, Size3]:
+        """Of the group, and of the thread in it."""
+        group = _position(self.chosen[group_number] if self.chosen else group_number, self.grid.groups)
+        sizes = zip(self.grid.group_size, self.grid.threads, group, strict=True)
+        return group, _position(thread, [min(size, threads - at * size) for size, threads, at in sizes])
+
+    def _reserve(self, size: int) -> NDArray[np.uint8]:
+        """Zeros, which take up memory only where they are touched."""
+        try:
+            pages = mmap.mmap(-1, size + 1, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE)
+        except (OSError, OverflowError):
+            raise DeviceError(f"cpu is out of memory: checking this launch needs {size:,} bytes of addresses") from None
+        self._kept.append(np.frombuffer(pages, np.uint8, size))
+        return self._kept[-1]
+
+    def _pin(self, rows: Any, dtype: Any) -> int:
+        self._kept.append(np.array(rows, dtype))
+        return int(self._kept[-1].ctypes.data)
+
+    def _variables(self) -> list[Memory]:
+        tables, found = iter(self.code.table_addresses()), []
+        for space, size, (name, element_bytes, padding) in self.code.variables:
+            address = next(tables) if space == "table" else 0
+            found.append(Memory(name, space, address, size, element_bytes or 1, padding, space == "threadgroup"))
+        return found
+
+    def _place_own_memory(self) -> tuple[NDArray[np.uint8], int]:
+        """Returns the flags of threadgroup memory, and the bytes of one thread's locals."""
+        ends, offsets = {"threadgroup": 0, "private": 0}, {}
+        for number, memory in enumerate(self.objects):
+            if memory.space in ends:
+                offsets[number] = ends[memory.space]
+                ends[memory.space] += round_up(memory.size + 1, 64 if memory.space == "threadgroup" else 16)
+        shared, flags = self._reserve(ends["threadgroup"]), self._reserve(ends["threadgroup"])
+        for number, offset in offsets.items():
+            if (memory := self.objects[number]).space == "private":
+                self.objects[number] = replace(memory, address=_LOCALS_ADDRESS + offset)
+            else:
+                self.objects[number] = replace(memory, address=shared.ctypes.data + offset, written=flags[offset:])
+        return flags, ends["private"]
+
+    def _object_rows(self) -> list[tuple[int, ...]]:
+        """Objects that overlap share their cells, so that a race between two names for one buffer is found."""
+        runs: list[list[int]] = []
+        end = 0
+        for number in sorted(range(len(self.objects)), key=lambda number: self.objects[number].address):
+            if (memory := self.objects[number]).space in _SPACES[:3] and memory.size:
+                runs += [[]] if memory.address >= end else []
+                runs[-1].append(number)
+                end = max(end, memory.address + memory.size)
+        cells: dict[int, tuple[int, int]] = {}
+        for run in (run for run in runs if any(self.objects[number].is_writable for number in run)):
+            first = self.objects[run[0]].address // 4
+            words = max(self.objects[number].address + self.objects[number].size for number in run) // 4 + 1 - first
+            whole, split = (self._reserve(words * count * _CELL_BYTES).ctypes.data for count in (1, 4))
+            for number in run:
+                offset = (self.objects[number].address // 4 - first) * _CELL_BYTES
+                cells[number] = whole + offset, split + 4 * offset
+        return [
+            (
+                _SPACES.index(memory.space),
+                memory.address,
+                memory.size,
+                *cells.get(number, (0, 0)),
+                0 if memory.written is None else memory.written.ctypes.data,
+                self._pin(np.isin(range(memory.element_bytes), memory.padding), np.uint8) if memory.padding else 0,
+                memory.element_bytes,
+            )
+            for number, memory in enumerate(self.objects)
+        ]
+
+
+def _position(flat: int, sizes: Sequence[int]) -> Size3:
+    return flat % sizes[0], flat // sizes[0] % sizes[1], flat // sizes[0] // sizes[1]
+
+
+def _flat_index(group: Any, counts: Size3) -> int:
+    """A negative number counts from the end."""
+    is_flat = isinstance(group, int | np.integer)
+    limits = [math.prod(counts)] if is_flat else counts
+    position: list[Any] = [group] if is_flat else list(group) if isinstance(group, tuple | list) else [None]
+    fits = (isinstance(at, int | np.integer) and -most <= at < most for at, most in zip(position, limits, strict=False))
+    if not (0 < len(position) <= 3 and all(fits)):
+        raise LaunchError(f"there is no threadgroup {group!r} to check in a grid of {counts} groups")
+    return sum(int(at) % limits[axis] * math.prod(limits[:axis]) for axis, at in enumerate(position))

@@ -1,0 +1,76 @@
+"""The instructions that the checks watch, and the code that is added around them."""
+
+from collections import defaultdict
+from enum import IntFlag
+from typing import NamedTuple
+
+from anymetal.compiler.ir.function import Function
+from anymetal.compiler.ir.instruction import Instruction
+from anymetal.compiler.locations import LIBRARY, Place
+
+MAX_SITES = 1 << 16
+
+
+class Flag(IntFlag):  # SiteFlag in session.h
+    READS = 1
+    WRITES = 2
+    ATOMIC = 4
+    ACQUIRES = 8
+    RELEASES = 16
+    POLLS = 32
+
+
+class Site(NamedTuple):
+    stack: tuple[Place, ...]  # the user's frames, innermost first
+    size: int = 0
+    alignment: int = 1
+    flags: int = 0
+    detail: int = 0
+    label: str = ""  # what it does, for a message
+
+
+class Sites:
+    """Numbered from 1. Like instructions on one line share a site."""
+
+    def __init__(self, places: list[Place], stacks: dict[Instruction, tuple[int, ...]], kernel: Place) -> None:
+        self._places, self._stacks, self._kernel = places, stacks, kernel
+        self._numbers: dict[tuple[object, ...], int] = {}
+        self.all = [Site((kernel,))]
+
+    def stack_of(self, instruction: Instruction) -> tuple[Place, ...]:
+        positions = self._stacks.get(instruction, ())
+        return tuple(self._places[position] for position in positions if position != LIBRARY) or (self._kernel,)
+
+    def is_in_library(self, instruction: Instruction) -> bool:
+        return self._stacks.get(instruction, ())[:1] == (LIBRARY,)
+
+    def add(
+        self, at: Instruction, size: int = 0, alignment: int = 1, flags: int = 0, detail: int = 0, label: str = ""
+    ) -> int:
+        site = Site(self.stack_of(at), size, alignment, int(flags), detail, label)
+        key = (*((place.file, place.line) for place in site.stack), *site[1:])
+        if key not in self._numbers:
+            self._numbers[key] = len(self.all)
+            self.all.append(site)
+        return self._numbers[key]
+
+
+class Edits:
+    """Changes to a function, held back so that each pass reads the same code."""
+
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.before: dict[Instruction, list[str]] = defaultdict(list)
+        self.after: dict[Instruction, list[str]] = defaultdict(list)
+        self.instead: dict[Instruction, list[str]] = {}
+
+    def emit(self, code: list[str], text: str) -> str:
+        """Adds an instruction to `code`, and returns its result."""
+        name = self.function.fresh("check")
+        code.append(f"{name} = {text}")
+        return name
+
+    def apply(self) -> None:
+        self.function.rewrite(
+            lambda at: [*self.before.get(at, ()), *self.instead.get(at, [at]), *self.after.get(at, ())]
+        )

@@ -1,6 +1,7 @@
 """The classic kernels' inputs and references, and how two implementations are timed against each other."""
 
 import statistics
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,6 +56,25 @@ def classic(log_elements: int, matrix: int) -> list[Workload]:
 def launcher(lib, workload: Workload, buffers) -> Callable[[], object]:
     kernel, scalars = lib[workload.name], [scalar.item() for scalar in workload.scalars]
     return lambda: kernel(*buffers, *scalars, groups=workload.groups, group_size=workload.group_size)
+
+
+def opencl_launcher(queue, workload: Workload, flags: str):
+    """The same kernel from peers.cl, and its output."""
+    import pyopencl.array
+
+    program = pyopencl.Program(queue.context, (HERE / "peers.cl").read_text()).build(flags)
+    kernel, arrays = (
+        pyopencl.Kernel(program, workload.name),
+        [pyopencl.array.to_device(queue, a) for a in workload.arrays],
+    )
+    grid = tuple(np.multiply(workload.groups, workload.group_size)), workload.group_size
+    return lambda: kernel(queue, *grid, *(array.data for array in arrays), *workload.scalars), arrays[-1]
+
+
+def wall_seconds(launch) -> float:
+    start = time.perf_counter()
+    launch().wait()
+    return time.perf_counter() - start
 
 
 def medians(*measures: Callable[[], float], rounds: int = 15) -> list[float]:

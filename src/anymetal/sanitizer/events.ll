@@ -1,12 +1,12 @@
 ; What an instrumented kernel calls. native/events.cpp defines the functions that are only declared here.
 declare i32 @am_id(i32, i32) nounwind willreturn memory(none)
-declare ptr @am_object(i32) nounwind willreturn memory(none)
+@am_pointers = external hidden global [0 x ptr], align 8
 declare ptr @am_identify(ptr) nounwind willreturn memory(none)
 declare i64 @am_address(ptr) nounwind willreturn memory(none)
 declare ptr @am_storable(ptr, ptr) nounwind willreturn memory(none)
 declare i32 @am_texture_format(i32) nounwind willreturn memory(none)
 declare { ptr, i64 } @am_load(ptr, i32)
-declare void @am_store(ptr, i32, ptr, i32)
+declare ptr @am_store(ptr, i32, ptr, i32)
 declare ptr @am_atomic(ptr, i32, i32)
 declare void @am_copy(ptr, ptr, i64, i32, i32)
 declare void @am_fill(ptr, i32, i64, i32)
@@ -20,10 +20,18 @@ declare void @am_barrier(i32, i32)
 declare void @am_latch(i32, i32)
 declare void @am_barrier_flags(i32)
 declare void @am_join(i32, i32)
+declare void @am_returning()
 declare void @am_fence(i32, i32, i32)
 declare void @am_put(i32, i32, i32)
 declare { i64, i64 } @am_get(i32, i32, i32)
 declare void @am_loop(i32)
+
+define internal ptr @am.object(i32 %number) alwaysinline {
+start:
+  %at = getelementptr ptr, ptr @am_pointers, i32 %number
+  %pointer = load ptr, ptr %at, align 8
+  ret ptr %pointer
+}
 
 define internal void @am.check_taint(i32 %taint, i32 %site, i32 %sink) alwaysinline {
 start:

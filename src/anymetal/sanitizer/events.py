@@ -13,6 +13,12 @@ from anymetal.sanitizer.sites import Edits, Flag, Sites
 STORED, BRANCHED_ON, ADDRESSED_BY = range(3)  # Sink in taints.h
 FAST_MATH_CALLS = ("tanh({})", "pow({}, {})", "atan2({}, {})")  # as elementary.h numbers them
 _HINTS = ("@llvm.lifetime.", "@llvm.experimental.noalias.", "@llvm.assume", marks.PIN)
+_RENAMED = {
+    entry.ID: "@am_id",
+    marks.BARRIER_FLAGS: "@am_barrier_flags",
+    marks.FENCE: "@am_fence",
+    marks.RETURNING: "@am_returning",
+}
 _VALUE = "%am.value"  # what a store is about to write
 
 
@@ -139,7 +145,8 @@ class EventWriter:
             self._largest_store = max(self._largest_store, size)
             stored = self._emit(f"call ptr @am_storable(ptr {value}, ptr {pointer})") if kind == "ptr" else value
             arguments = f"ptr {pointer}, i32 {site}, ptr {_VALUE}, i32 {self._taints[value]}"
-            return [f"store {kind} {stored}, ptr {_VALUE}, align 1", f"call void @am_store({arguments})"]
+            self._code.append(f"store {kind} {stored}, ptr {_VALUE}, align 1")
+            return [f"store {kind} {stored}, ptr {self._emit(f'call ptr @am_store({arguments})')}, align 1"]
         pair = self._emit(f"call {{ ptr, i64 }} @am_load(ptr {pointer}, i32 {site})")
         self._taints[result] = self._second_of(pair, "ptr")
         if sites.is_in_library(found):
@@ -154,7 +161,7 @@ class EventWriter:
             return []
         if callee in (entry.DEVICE_BUFFER, entry.CONSTANT_BUFFER, entry.THREADGROUP_BUFFER):
             number = 1 + int(values[0]) + (self._resource_count if callee == entry.THREADGROUP_BUFFER else 0)
-            return [f"{result} = call ptr @am_object(i32 {number})"]
+            return [f"{result} = call ptr @am.object(i32 {number})"]
         if callee == ranks.CONVERGE:
             step = "null" if meetings.access_before(call) else values[1]
             number = site(call, detail=meetings.operation_of(step), label="a SIMD operation")
@@ -166,8 +173,6 @@ class EventWriter:
             return [f"{result} = trunc i64 {self._emit(f'extractvalue {{ i64, i64 }} {pair}, 0')} to i32"]
         if callee in (marks.RESULT, marks.FAST_MATH):
             return self._check_number(call, values)
-        if callee == ranks.UNIFORM:
-            self._taints[result] = self._taints[values[0]]
         if callee == marks.LOOP:
             stack = self._sites.stack_of(call)
             return [f"call void @am_loop(i32 {site(call, detail=min(len(stack), 255) << 24 | stack[0].line % 2**24)})"]
@@ -180,10 +185,9 @@ class EventWriter:
         if callee == entry.TEXTURE_FORMAT:
             return [f"{result} = call i32 @am_texture_format(i32 {1 + int(values[0])})"]
         if callee == ranks.UNIFORM:
+            self._taints[result] = self._taints[values[0]]
             return [f"{result} = add i32 {values[0]}, 0"]
-        if renamed := {entry.ID: "@am_id", marks.BARRIER_FLAGS: "@am_barrier_flags", marks.FENCE: "@am_fence"}.get(
-            callee
-        ):
+        if renamed := _RENAMED.get(callee):
             return [str(call).replace(callee, renamed)]
         for argument in (argument for argument in call.arguments() if "byval(" in argument.attributes):
             size = layout.size_and_alignment(

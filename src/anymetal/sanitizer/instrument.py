@@ -192,7 +192,7 @@ class _Objects:
         self._module.add(f"@{_TABLES} = constant [{tables.count(',') + 1} x ptr] [{tables}ptr null], align 8")
 
     def _ask(self, name: str, number: int) -> str:
-        return f"{name} = call ptr @am_object(i32 {number})"
+        return f"{name} = call ptr @am.object(i32 {number})"
 
     def _add(self, space: str, kind: str, declared: Declared) -> int:
         self.variables.append(Variable(space, layout.size_and_alignment(self._module, kind)[0], declared))

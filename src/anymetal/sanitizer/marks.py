@@ -9,9 +9,9 @@ from anymetal.compiler.ir.module import Module
 from anymetal.compiler.locations import AT, LOOP_AT
 from anymetal.compiler.passes.pointers import pointer_origins, space_of
 
-PIN, LOOP, RESULT = "@am.pin", "@am.loop", "@am.result"
+PIN, LOOP, RETURNING, RESULT = "@am.pin", "@am.loop", "@am.returning", "@am.result"
 BARRIER_FLAGS, FENCE, FAST_MATH = "@__am_note_barrier", "@__am_note_fence", "@__am_note_fast_math"
-ALL = (PIN, LOOP, RESULT, BARRIER_FLAGS, FENCE, FAST_MATH)
+ALL = (PIN, LOOP, RETURNING, RESULT, BARRIER_FLAGS, FENCE, FAST_MATH)
 # Lanes meet before each access to shared memory, which is lockstep. These stand where a meeting has its step.
 ACCESS_STEPS = {
     f"inttoptr (i64 {number} to ptr)": access
@@ -20,6 +20,7 @@ ACCESS_STEPS = {
 _DECLARATIONS = f"""
 declare void {PIN}(ptr)
 declare void {LOOP}()
+declare void {RETURNING}()
 declare void {RESULT}(i32, float, float, float, float)
 declare void {BARRIER_FLAGS}(i32)
 declare void {FENCE}(i32, i32, i32)
@@ -42,6 +43,8 @@ def mark(module: Module, finds_non_finite: bool) -> list[str]:
         if any(AT in instruction.metadata for instruction in function.instructions()):
             _pin_arrays(function)
             _mark_loops(function)
+            if "@__am_barrier" in module.reachable([function.name]):
+                _mark_returns_from_loops(function)
         _mark_accesses(function)
         # The library's own functions pass through infinities on their way to finite results.
         if finds_non_finite and not (_MATH_FUNCTION.match(function.name) or _TEXTURE_FUNCTION.match(function.name)):
@@ -72,6 +75,15 @@ def _mark_loops(function: Function) -> None:
         turn = _beside(branch, f"call void {LOOP}()")
         turn.metadata |= {AT: branch.metadata[LOOP_AT]} if LOOP_AT in branch.metadata else {}
         blocks[label].instructions.insert(-1, turn)
+
+
+def _mark_returns_from_loops(function: Function) -> None:
+    """Later, a loop's only `return` looks like a `break`. Clang's blocks are still in the order of the source."""
+    order = {block.label: position for position, block in enumerate(function.blocks)}
+    inside = {at for end, start in flow.back_edges(function) for at in range(order[start], order[end])}
+    for block in (function.blocks[at] for at in inside):
+        if block.terminator.opcode == "ret" or block.terminator.targets() == ["%return"]:
+            block.instructions.insert(-1, Instruction(f"call void {RETURNING}()"))
 
 
 def _mark_accesses(function: Function) -> None:

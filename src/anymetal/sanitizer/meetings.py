@@ -12,6 +12,7 @@ from anymetal.sanitizer.marks import ACCESS_STEPS
 
 _SHUFFLE, _TOTAL, _PREFIX, _MATRIX = 1, 2, 3, 4
 _MAX_JOINS = 64
+_POINTS = (ranks.CONVERGE, ranks.BARRIER, ranks.LATCH)
 _COMBINE = re.compile(r"combine_stepI(f|DF16_)?.*?Lj(\d+)ELN\w+?WantE(\d)")
 
 
@@ -65,6 +66,10 @@ def drop_needless_points(kernel: Function) -> None:
             last, first = (argument.value for argument in latch.arguments())
             if last.isdigit() and bisect_left(ordered, int(first)) == bisect_right(ordered, int(last)):
                 needless.add(latch)
+    # Lanes that have just met need no latch, unless they may have to give way there.
+    for block in kernel.blocks if not any(map(ranks.reads_other_threads, kernel.instructions())) else ():
+        stops = [found for found in block.instructions if found.callee in _POINTS and found not in needless]
+        needless.update(stop for stop in stops[1:] if stop.callee == ranks.LATCH)
     kernel.rewrite(lambda instruction: [] if instruction in needless else None)
 
 

@@ -1,5 +1,6 @@
 """The memory of one checked launch. native/session.h has the other side of these layouts."""
 
+import functools
 import math
 import mmap
 import sys
@@ -22,6 +23,7 @@ _CELL_BYTES, _ORIGIN_BYTES, _NODE_BYTES, _LINK_BYTES = 24, 16, 56, 16
 _MAX_REPORTS, _MAX_NODES, _MAX_LINKS = 1 << 14, 1 << 26, 1 << 24
 _LOCALS_ADDRESS = 1 << 48
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0x40
+_POPULATE, _MAX_POPULATED = getattr(mmap, "MAP_POPULATE", 0), 4 << 20  # cheaper than a fault for each page
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class Session:
         # The odd line keeps the tops of the stacks out of each other's cache sets.
         stack_bytes = round_up(code.stack_bytes + (64 << 10), 4096) + 320
         self._reports = self._reserve(_MAX_REPORTS * 8 * len(Report._fields)).view(np.int64)
+        self._kept.append(stacks := _stacks(threads * stack_bytes))
         words = [
             *grid.threads,
             *grid.group_size,
@@ -82,10 +85,12 @@ class Session:
             self._pin(self._object_rows(), np.uint64),
             len(self.objects),
             self._pin([site[1:5] for site in sites], np.uint32),
-            *(self._reserve(threads * size).ctypes.data for size in (stack_bytes, local_bytes, 4 * local_bytes)),
+            stacks.ctypes.data,
+            *(self._reserve(threads * size).ctypes.data for size in (local_bytes, 4 * local_bytes)),
             stack_bytes,
             local_bytes,
             shared_flags.ctypes.data,
+            self._reserve(4 * shared_flags.size).ctypes.data,
             shared_flags.size,
             self._reserve(max(8, *(site.size for site in sites))).ctypes.data,
             self._reserve(len(sites) * MAX_THREADS * _ORIGIN_BYTES).ctypes.data,
@@ -118,13 +123,8 @@ class Session:
         sizes = zip(self.grid.group_size, self.grid.threads, group, strict=True)
         return group, _position(thread, [min(size, threads - at * size) for size, threads, at in sizes])
 
-    def _reserve(self, size: int) -> NDArray[np.uint8]:
-        """Zeros, which take up memory only where they are touched."""
-        try:
-            pages = mmap.mmap(-1, size + 1, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE)
-        except (OSError, OverflowError):
-            raise DeviceError(f"cpu is out of memory: checking this launch needs {size:,} bytes of addresses") from None
-        self._kept.append(np.frombuffer(pages, np.uint8, size))
+    def _reserve(self, size: int, is_dense: bool = False) -> NDArray[np.uint8]:
+        self._kept.append(_zeros(size, _POPULATE if is_dense and size <= _MAX_POPULATED else 0))
         return self._kept[-1]
 
     def _pin(self, rows: Any, dtype: Any) -> int:
@@ -166,7 +166,7 @@ class Session:
         for run in (run for run in runs if any(self.objects[number].is_writable for number in run)):
             first = self.objects[run[0]].address // 4
             words = max(self.objects[number].address + self.objects[number].size for number in run) // 4 + 1 - first
-            whole, split = (self._reserve(words * count * _CELL_BYTES).ctypes.data for count in (1, 4))
+            whole, split = (self._reserve(words * count * _CELL_BYTES, count == 1).ctypes.data for count in (1, 4))
             for number in run:
                 offset = (self.objects[number].address // 4 - first) * _CELL_BYTES
                 cells[number] = whole + offset, split + 4 * offset
@@ -182,6 +182,19 @@ class Session:
             )
             for number, memory in enumerate(self.objects)
         ]
+
+
+def _zeros(size: int, flags: int = 0) -> NDArray[np.uint8]:
+    """They take up memory only where they are touched."""
+    try:
+        pages = mmap.mmap(-1, size + 1, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE | flags)
+    except (OSError, OverflowError):
+        raise DeviceError(f"cpu is out of memory: checking this launch needs {size:,} bytes of addresses") from None
+    return np.frombuffer(pages, np.uint8, size)
+
+
+# Launches can share their stacks, since the executor runs one at a time. New pages would cost more than a small one.
+_stacks = functools.lru_cache(maxsize=4)(_zeros)
 
 
 def _position(flat: int, sizes: Sequence[int]) -> Size3:

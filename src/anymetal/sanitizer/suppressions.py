@@ -21,8 +21,7 @@ class SourceLines:
     """The text of any line that a kernel came from."""
 
     def __init__(self, source: Source) -> None:
-        self._files: dict[str, dict[int, str]] = {}
-        self._add(source.file, source.text or "")
+        self._source, self._files = source, dict[str, dict[int, str]]()
 
     def _add(self, file: str, text: str) -> None:
         lines, number = self._files.setdefault(file, {}), 1
@@ -33,6 +32,8 @@ class SourceLines:
                 lines[number], number = line, number + 1
 
     def at(self, file: str, line: int) -> str:
+        if not self._files:
+            self._add(self._source.file, self._source.text or "")
         if file not in self._files:
             self._files[file] = {}
             with contextlib.suppress(InputError):

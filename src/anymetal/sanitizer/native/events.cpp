@@ -24,26 +24,34 @@ u32 am_id(u32 which, u32 axis) {  // `which` is an Id of builtins.py
 
 // ---- Pointers and memory.
 
-u64 am_object(u32 number) { return pointer_to(number, session->objects[number].start); }
+u64 am_pointers[1 << (64 - OBJECT_SHIFT)];  // to the start of each object
 u64 am_identify(u64 pointer) { return identified(pointer); }
 u64 am_address(u64 pointer) { return address_in(pointer); }
 u32 am_texture_format(u32 number) { return session->objects[number].size ? reinterpret_cast<u32*>(session->objects[number].start)[2] : 0; }
 
-Tainted<const u8*> am_load(u64 pointer, u32 site) {
-  const Site& load = session->sites[site];
-  if (load.flags & POLLS) current->simd->has_polled = true;
-  Place place = locate(pointer, load.size, site);
-  if (!place.memory) return clear(session->spare, load.size), Tainted<const u8*>{session->spare};
-  return {place.memory, read(place, load.size, site)};
+__attribute__((noinline)) static Tainted<const u8*> load(u64 pointer, u32 site) {
+  u32 size = session->sites[site].size;
+  if (session->sites[site].flags & POLLS) current->simd->has_polled = true;
+  Place place = locate(pointer, size, site);
+  if (!place.memory) return clear(session->spare, size), Tainted<const u8*>{session->spare};
+  return {place.memory, read(place, size, site)};
 }
 
-void am_store(u64 pointer, u32 site, const u8* value, u32 taint) {
-  u32 size = session->sites[site].size;
-  Place place = locate(pointer, size, site);
-  write(place, size, site, value, taint);
-  if (!place.memory) return;
-  if (size == 4) __builtin_memcpy(place.memory, value, 4);
-  else memcpy(place.memory, value, size);
+Tainted<const u8*> am_load(u64 pointer, u32 site) {
+  if (const u8* memory = access_quickly(pointer, site, false)) return {memory};
+  return load(pointer, site);
+}
+
+__attribute__((noinline)) static u8* store(u64 pointer, u32 site, const u8* value, u32 taint) {
+  Place place = locate(pointer, session->sites[site].size, site);
+  write(place, session->sites[site].size, site, value, taint);
+  return place.memory ? place.memory : session->spare;
+}
+
+// Returns where the value goes.
+u8* am_store(u64 pointer, u32 site, const u8* value, u32 taint) {
+  if (u8* memory = taint ? nullptr : access_quickly(pointer, site, true)) return memory;
+  return store(pointer, site, value, taint);
 }
 
 // A pointer that outlives the launch must be a plain address.
@@ -59,10 +67,10 @@ u8* am_atomic(u64 pointer, u32 site, u32 taint) {
   if (!place.memory || u64(place.memory) % atomic.size) return clear(session->spare, 8), session->spare;
   if (!place.is_shared()) return place.memory;
   if (i64 at = first_unwritten(*place.object, place.offset, atomic.size); at >= 0 && atomic.flags & READS)
-    report_taint(new_taint(FROM_MEMORY, site, place.number, at), site, STORED);
+    report_taint(taint_of_unwritten(place, at, site), site, STORED);
   if (taint) report_taint(taint, site, STORED);
   observe(place, atomic.size, site, nullptr);
-  if (place.object->written && atomic.flags & WRITES) __builtin_memset(place.object->written + place.offset, 1, atomic.size);
+  if (atomic.flags & WRITES) mark_written(*place.object, place.offset, atomic.size);
   order_atomic(u64(place.memory), atomic.flags);
   return place.memory;
 }
@@ -127,12 +135,13 @@ u32 am_converge(u32 rank, Step step, u32 site) {
 
 void am_barrier(u32 rank, u32 site) {
   stop_at(Point::barrier, rank + 1, site);
-  current->barrier_flags = NO_FLAGS;
+  current->barrier_flags = NO_FLAGS, current->has_returned_from_loop = false;
 }
 
 void am_latch(u32 rank, u32 site) { stop_at(Point::latch, rank + 1, site); }
 void am_barrier_flags(u32 flags) { current->barrier_flags = flags; }
 void am_join(u32 number, u32 site) { current->joins_passed |= 1ul << number, current->last_join = site; }
+void am_returning() { current->has_returned_from_loop = true; }
 
 void am_fence(u32 flags, u32 order, u32 scope) {
   enum { acquire = 2, release = 3, thread_scope = 0, device_scope = 3 };
@@ -160,6 +169,8 @@ void am_loop(u32 site) {
 // To the executor, a checked launch is a kernel of one thread whose argument is the session.
 static u32 run_session(Context* context) {
   session = *reinterpret_cast<Session* const*>(context->arguments);
+  for (u64 number = 0; number < session->object_count; number++) am_pointers[number] = pointer_to(number, session->objects[number].start);
+  has_atomics = false;
   run_launch();
   return FINISHED;
 }

@@ -24,6 +24,10 @@ inline u64 identified(u64 pointer) {
   return best ? pointer_to(best, pointer) : pointer;
 }
 
+inline bool has_atomics;  // The quick way takes every access in a cell but its write for a read.
+
+inline u8* own_locals() { return session->locals + current->index * session->local_bytes; }
+
 struct Place {
   const Object* object;  // null where the access is suppressed, or needs no more checks
   u8* memory;
@@ -52,7 +56,7 @@ __attribute__((always_inline)) inline Place locate(u64 pointer, u64 size, u32 si
   const Object& object = session->objects[number];
   u64 offset = address - object.start;
   if (offset > object.size || size > object.size - offset) return stray(pointer, size, site);
-  if (object.space == PRIVATE) address += u64(session->locals) + current->index * session->local_bytes - LOCALS_ADDRESS;
+  if (object.space == PRIVATE) address += u64(own_locals()) - LOCALS_ADDRESS;
   else if (address & (session->sites[site].alignment - 1) && object.space != TABLE)
     report({.kind = MISALIGNED, .site = site, .object = number, .thread = current->index, .first = i64(offset), .second = i64(address)});
   return {&object, reinterpret_cast<u8*>(address), offset, u32(number)};
@@ -61,15 +65,44 @@ __attribute__((always_inline)) inline Place locate(u64 pointer, u64 size, u32 si
 inline void observe(const Place& place, u64 size, u32 site, const u8* value) {
   if (!place.object->cells) return;
   Access access{site, session->sites[site].flags, place.number, place.object->space, place.offset, size, place.memory, value};
+  has_atomics |= access.flags & ATOMIC;
   check_races(*place.object, access);
 }
 
+// The usual load or store, which calls nothing. Returns its memory, or null if it needs the full checks.
+__attribute__((always_inline)) inline u8* access_quickly(u64 pointer, u32 site, bool writes) {
+  const Site& access = session->sites[site];
+  u64 number = pointer >> OBJECT_SHIFT, address = pointer % (1ul << OBJECT_SHIFT) - BIAS;
+  if (number >= session->object_count || access.flags & POLLS) return nullptr;
+  const Object& object = session->objects[number];
+  u64 offset = address - object.start;
+  if (offset >= object.size || access.size > object.size - offset) return nullptr;
+  if (object.space == PRIVATE) return group.has_tainted_locals ? nullptr : own_locals() + (address - LOCALS_ADDRESS);
+  if (address & (access.alignment - 1)) return nullptr;
+  if (!object.cells && !object.written) return reinterpret_cast<u8*>(address);
+  if (access.size != 4 || address % 4 || has_atomics) return nullptr;
+  u32* flags = object.written ? reinterpret_cast<u32*>(object.written + offset) : nullptr;
+  if (flags && !writes && *flags != 0x01010101) return nullptr;
+  if (object.cells && !passes_quickly(object, address, site, writes)) return nullptr;
+  if (flags && writes) *flags = 0x01010101;
+  return reinterpret_cast<u8*>(address);
+}
+
+inline u32* threadgroup_taints(const Object& object, u64 offset) {
+  return session->threadgroup_taints + (object.written + offset - session->threadgroup_written);
+}
+
+inline u32 taint_of_unwritten(const Place& place, u64 offset, u32 site) {
+  u32 earlier = place.object->space == THREADGROUP ? *threadgroup_taints(*place.object, offset) : 0;
+  return earlier ? earlier : new_taint(FROM_MEMORY, site, place.number, offset);
+}
+
 // Returns the taint of what is read.
-__attribute__((always_inline)) inline u32 read(const Place& place, u64 size, u32 site) {
+inline u32 read(const Place& place, u64 size, u32 site) {
   u32 taint = 0;
   if (place.is_shared()) {
     observe(place, size, site, nullptr);
-    if (i64 at = first_unwritten(*place.object, place.offset, size); at >= 0) taint = new_taint(FROM_MEMORY, site, place.number, at);
+    if (i64 at = first_unwritten(*place.object, place.offset, size); at >= 0) taint = taint_of_unwritten(place, at, site);
   } else if (group.has_tainted_locals && place.is_local()) {
     for (u64 at = 0; at < size; at++) taint = max(taint, place.local_taints()[at]);
   }
@@ -82,13 +115,22 @@ inline void taint_locals(const Place& place, u64 size, u32 taint) {
   for (u64 at = 0; at < size; at++) place.local_taints()[at] = taint;
 }
 
+inline void mark_written(const Object& object, u64 offset, u64 size) {
+  if (object.written) __builtin_memset(object.written + offset, 1, size);
+}
+
 // Does all but move the bytes.
 inline void write(const Place& place, u64 size, u32 site, const u8* value, u32 taint) {
   if (place.is_local()) taint_locals(place, size, taint);
   if (!place.is_shared()) return;
-  if (taint) report_taint(taint, site, STORED);
   observe(place, size, site, value);
-  if (place.object->written) __builtin_memset(place.object->written + place.offset, 1, size);
+  mark_written(*place.object, place.offset, size);
+  if (!taint) return;
+  if (taint & FROM_LANE || place.object->space != THREADGROUP) return report_taint(taint, site, STORED);
+  // Tiled kernels compute on a tile's padding and put it back, so there it stays as good as unwritten.
+  group.has_tainted_threadgroup = true;
+  clear(place.object->written + place.offset, size);
+  for (u64 at = 0; at < size; at++) threadgroup_taints(*place.object, place.offset)[at] = taint;
 }
 
 // A copy into a local keeps each byte's own taint, since a struct is often only partly set.

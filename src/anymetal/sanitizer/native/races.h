@@ -105,6 +105,31 @@ __attribute__((noinline)) inline void check_bytes(Cell& word, Cell* split, u32 f
 
 inline bool is_uniform(const Record& record) { return !(record.missing_bytes | record.stride); }
 
+// The usual case of check_cell: a whole word, with no atomics about, whose earlier accesses are the thread's
+// own, behind a barrier, or reads beside this read.
+__attribute__((always_inline)) inline bool passes_quickly(const Object& object, u64 address, u32 site, bool writes) {
+  Cell& cell = object.cells[address / 4 - object.start / 4];
+  if (!is_uniform(cell.write) | !is_uniform(cell.others[0]) | !is_uniform(cell.others[1])) return false;
+  const Record own{now, current->index, site};
+  auto is_ordered = [&](const Record& record) {
+    if (record.time < group.start_time) return object.space == THREADGROUP || !record.time;
+    return record.time < group.barriers.fenced[object.space] || record.thread == own.thread;
+  };
+  if (!is_ordered(cell.write)) return false;
+  if (writes) {
+    if (!is_ordered(cell.others[0]) || !is_ordered(cell.others[1])) return false;
+    cell = {own}, current->last_write_turn = turn;
+  } else if (is_ordered(cell.others[0])) {
+    cell.others[0] = own;
+  } else if (cell.others[0].time != now) {
+    return false;
+  } else if (cell.others[1].time != now || distance(cell.others[0], own) > distance(cell.others[0], cell.others[1])) {
+    if (cell.others[1].time != now && !is_ordered(cell.others[1])) return false;
+    cell.others[1] = own;
+  }
+  return true;
+}
+
 inline void check_races(const Object& object, Access& access) {
   u64 at = object.start % 4 + access.offset, end = at + access.size;
   for (u64 word = at / 4; at < end; at = ++word * 4) {

@@ -42,7 +42,8 @@ inline void check_barrier(const KernelThread& waiter) {
   u32 rank = waiter.simd->ranks[waiter.index % LANES], join = session->sites[waiter.site].detail;
   for (const KernelThread* other = threads; other < threads + group.thread_count; other++) {
     u32 own = other->simd->ranks[other->index % LANES];
-    if (own == rank || (own == RETURNED && !(join && other->joins_passed >> (join - 1) & 1))) continue;
+    bool went_past = join && other->joins_passed >> (join - 1) & 1 && !other->has_returned_from_loop;
+    if (own == rank || (own == RETURNED && !went_past)) continue;
     bool is_at_another = own != RETURNED && other->point == Point::barrier;
     return report({.kind = is_at_another ? BARRIER_MISMATCH : BARRIER_SKIPPED, .site = waiter.site,
                    .other_site = own == RETURNED ? other->last_join : other->site, .thread = waiter.index,
@@ -68,6 +69,7 @@ inline bool open_barrier() {
 
 inline void start_group(u64 flat) {
   if (group.has_tainted_locals) clear(session->local_taints, 4 * group.thread_count * session->local_bytes);
+  if (group.has_tainted_threadgroup) clear(session->threadgroup_taints, 4 * session->threadgroup_bytes);
   tick();
   group = {.thread_count = 1, .start_time = session->group_times[group_number] = now};
   for (u32 axis = 0; axis < 3; axis++) {

@@ -61,6 +61,7 @@ struct Session {
   u32* local_taints;
   u64 stack_bytes, local_bytes;  // of one thread
   u8* threadgroup_written;
+  u32* threadgroup_taints;
   u64 threadgroup_bytes;
   u8* spare;  // where a suppressed access goes; as large as the largest
   Origin* origins;  // by site and thread

@@ -35,6 +35,7 @@ struct KernelThread {
   u64 last_write_turn;
   u64 joins_passed;  // see find_joins in meetings.py
   u32 last_join;
+  bool has_returned_from_loop;
 };
 
 struct Group {
@@ -42,10 +43,10 @@ struct Group {
   u32 start_time;
   Barriers barriers;
   u64 steps;
-  bool has_tainted_locals;
+  bool has_tainted_locals, has_tainted_threadgroup;
 };
 
-inline KernelThread threads[MAX_THREADS];
+inline KernelThread threads[MAX_THREADS + 1];
 inline SimdGroup simd_groups[MAX_THREADS / LANES];
 inline Group group;
 inline KernelThread* current;
@@ -61,6 +62,7 @@ inline void run_next(void** saved, KernelThread* first_lane) {
   if (!lanes_to_run) return switch_fiber(saved, scheduler_fiber);
   current = first_lane + __builtin_ctz(lanes_to_run);
   lanes_to_run &= lanes_to_run - 1;
+  __builtin_prefetch(current[1].fiber);
   switch_fiber(saved, current->fiber);
 }
 

@@ -41,10 +41,11 @@ conformance: .venv/.test
 	PATH="$$PATH:$$(dirname "$$(find "$(CURDIR)/.venv" -name ptxas -type f | head -n 1)")" \
 		$(BIN)/python -m conformance --table docs/conformance.md
 
-# Needs PoCL: on Debian, `apt install pocl-opencl-icd`.
+# Needs PoCL and Oclgrind: on Debian, `apt install pocl-opencl-icd oclgrind`.
 bench: .venv/.base
 	$(PIP) pyopencl
 	$(BIN)/python -m benchmarks.versus_pocl
+	$(BIN)/python -m benchmarks.versus_oclgrind
 	$(BIN)/python -m benchmarks.first_result
 
 # All that needs an NVIDIA GPU. It uses $(PYTHON) as it is, which must have torch, CuPy, nvcc and the `test` extra.

@@ -15,11 +15,11 @@ from pathlib import Path
 
 import anymetal as am
 from anymetal.core.files import atomic_output
-from conformance import compile_all, ggml, lockstep, mlx, table
+from conformance import compile_all, ggml, lockstep, mlx, sanitized, table
 
 CASES = {(case.corpus, case.kernel): case for case in (*ggml.CASES, *mlx.CASES)}
 PROGRAMS = 1000
-PARTS = ("values", "lockstep", "compile")
+PARTS = ("values", "lockstep", "sanitizer", "compile")
 
 Check = tuple[str, str, str, str, str]  # part, corpus, family, name, target
 
@@ -29,6 +29,8 @@ def checks(pool: ProcessPoolExecutor, parts: list[str], devices: list[str]) -> I
         yield from (("values", case.corpus, case.family, case.kernel, device) for case in CASES.values())
     for device in devices if "lockstep" in parts else ():
         yield from (("lockstep", "generated", "programs", str(seed), device) for seed in range(PROGRAMS))
+    if "sanitizer" in parts:
+        yield from (("sanitizer", case.corpus, case.family, case.kernel, "cpu") for case in CASES.values())
     for corpus in compile_all.CORPORA if "compile" in parts else ():
         files = compile_all.source_files(corpus)
         for file, names in zip(files, pool.map(compile_all.entry_points, [corpus] * len(files), files), strict=True):
@@ -41,6 +43,8 @@ def run(check: Check) -> dict:
     try:
         if part == "values":
             CASES[corpus, name].check(am.device(target))
+        elif part == "sanitizer":
+            sanitized.check(CASES[corpus, name])
         elif part == "lockstep":
             assert lockstep.agrees(int(name), target), "differs from the model"
         else:

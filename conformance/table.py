@@ -7,6 +7,7 @@ MARKER = "<!-- `make conformance` writes the rest of this file. -->"
 _SECTIONS = {
     "values": ("Right values", {"cpu": "CPU", "cuda": "CUDA"}),
     "lockstep": ("Agreement with the lockstep model", {"cpu": "CPU", "cuda": "CUDA"}),
+    "sanitizer": ("Under the sanitizer", {"cpu": "Right values, and no error but the true ones"}),
     "compile": ("Entry points that compile", {"cpu": "CPU code", "ptx": "PTX that assembles"}),
 }
 
@@ -17,16 +18,16 @@ def render(results: Iterable[dict]) -> str:
     failures = []
     for row in results:
         part, corpus, family, name, target = row["check"]
-        for group in (family, "**all**"):
+        for group in ("**all**",) if part == "sanitizer" else (family, "**all**"):
             outcomes[part, corpus, group, target].append(not row["error"])
         hardware[part] |= {row["hardware"]} - {""}
         failures += [f"- `{name}` ({part}, {target}): {row['error'].splitlines()[0]}"] if row["error"] else []
     lines = []
     for part, (title, targets) in _SECTIONS.items():
         lines += [f"## {title}", "", *([f"On {' and '.join(sorted(hardware[part]))}.", ""] if hardware[part] else [])]
-        lines += [f"| Corpus | Group | {' | '.join(targets.values())} |", "|---|---|---|---|"]
+        lines += [f"| Corpus | Group | {' | '.join(targets.values())} |", "|---" * (2 + len(targets)) + "|"]
         groups = sorted({key[1:3] for key in outcomes if key[0] == part})
-        for corpus, group in groups if len(groups) != 2 else groups[:1]:
+        for corpus, group in groups[:1] if part == "lockstep" else groups:
             counts = [outcomes.get((part, corpus, group, target)) for target in targets]
             cells = [f"{sum(passed)} of {len(passed)}" if passed else "not run" for passed in counts]
             lines.append(f"| {corpus} | {group} | {' | '.join(cells)} |")

@@ -25,8 +25,12 @@ def case(family, name, check, *options, quick=False, **named):
     return corpus.Case("ggml", family, name, run, quick)
 
 
-@functools.cache
 def library(device, file):
+    return _library(device, file, bool(device._checks_by_default))
+
+
+@functools.cache
+def _library(device, file, _is_checked):
     sources = corpus.ggml()
     return am.load(
         sources.kernels / f"{file}.metal", device, defines=sources.defines, include_dirs=sources.include_dirs

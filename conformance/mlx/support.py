@@ -19,8 +19,12 @@ SOURCES = Path(__file__).with_name("sources")
 FLOAT, HALF, BFLOAT, COMPLEX = map(np.dtype, (np.float32, np.float16, ml_dtypes.bfloat16, np.complex64))
 
 
-@functools.cache
 def library(family: str, device: am.Device) -> am.Library:
+    return _library(family, device, bool(device._checks_by_default))
+
+
+@functools.cache
+def _library(family: str, device: am.Device, _is_checked: bool) -> am.Library:
     headers = corpus.mlx()
     return am.load(SOURCES / f"{family}.metal", device, include_dirs=headers.include_dirs, defines=headers.defines)
 

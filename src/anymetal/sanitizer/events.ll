@@ -15,7 +15,8 @@ declare void @am_report_wrap(ptr, i64, i32, i32) cold
 declare void @am_report_number(i32, float, float, float) cold
 declare void @am_store_wrap(ptr, i64, i64, i32)
 declare { i64, i64 } @am_load_wrap(ptr, i64)
-declare i32 @am_converge(i32, ptr, i32)
+declare void @am_converge(i32, ptr, i32)
+declare i32 @am_active_lanes() nounwind willreturn memory(read)
 declare void @am_barrier(i32, i32)
 declare void @am_latch(i32, i32)
 declare void @am_barrier_flags(i32)

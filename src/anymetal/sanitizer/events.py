@@ -165,7 +165,8 @@ class EventWriter:
         if callee == ranks.CONVERGE:
             step = "null" if meetings.access_before(call) else values[1]
             number = site(call, detail=meetings.operation_of(step), label="a SIMD operation")
-            return [f"{result} = call i32 @am_converge(i32 {values[0]}, ptr {step}, i32 {number})"]
+            self._code.append(f"call void @am_converge(i32 {values[0]}, ptr {step}, i32 {number})")
+            return [f"{result} = call i32 @am_active_lanes()"]
         if callee == ranks.GET:
             pair = self._emit(f"call {{ i64, i64 }} @am_get(i32 {values[0]}, i32 {values[1]}, i32 {site(call)})")
             self._taints[result] = self._second_of(pair, "i64")

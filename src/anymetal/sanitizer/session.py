@@ -72,9 +72,9 @@ class Session:
         shared_flags, local_bytes = self._place_own_memory()
         threads, sites = grid.threads_per_group, code.sites
         # The odd line keeps the tops of the stacks out of each other's cache sets.
-        stack_bytes = round_up(code.stack_bytes + (64 << 10), 4096) + 320
+        stack_bytes = round_up(code.stack_bytes + (32 << 10), 4096) + 320
         self._reports = self._reserve(_MAX_REPORTS * 8 * len(Report._fields)).view(np.int64)
-        self._kept.append(stacks := _stacks(threads * stack_bytes))
+        self._kept.append(stacks := _stacks(round_up(threads * stack_bytes, 4 << 20)))
         words = [
             *grid.threads,
             *grid.group_size,
@@ -194,7 +194,7 @@ def _zeros(size: int, flags: int = 0) -> NDArray[np.uint8]:
 
 
 # Launches can share their stacks, since the executor runs one at a time. New pages would cost more than a small one.
-_stacks = functools.lru_cache(maxsize=4)(_zeros)
+_stacks = functools.lru_cache(maxsize=2)(_zeros)
 
 
 def _position(flat: int, sizes: Sequence[int]) -> Size3:

@@ -125,21 +125,21 @@ void am_report_number(u32 site, float a, float b, float c) {
 
 // ---- Sync points.
 
-u32 am_converge(u32 rank, Step step, u32 site) {
-  KernelThread* self = current;
-  self->step = step;
+void am_converge(u32 rank, Step step, u32 site) {
+  current->step = step, current->barrier_flags = current->next_barrier_flags, current->next_barrier_flags = NO_FLAGS;
   stop_at(Point::meeting, rank + 1, site);
-  self->barrier_flags = NO_FLAGS;
-  return self->simd->active;
 }
 
+u32 am_active_lanes() { return current->simd->active; }
+
 void am_barrier(u32 rank, u32 site) {
+  current->barrier_flags = current->next_barrier_flags, current->next_barrier_flags = NO_FLAGS;
+  current->has_returned_from_loop = false;
   stop_at(Point::barrier, rank + 1, site);
-  current->barrier_flags = NO_FLAGS, current->has_returned_from_loop = false;
 }
 
 void am_latch(u32 rank, u32 site) { stop_at(Point::latch, rank + 1, site); }
-void am_barrier_flags(u32 flags) { current->barrier_flags = flags; }
+void am_barrier_flags(u32 flags) { current->next_barrier_flags = flags; }
 void am_join(u32 number, u32 site) { current->joins_passed |= 1ul << number, current->last_join = site; }
 void am_returning() { current->has_returned_from_loop = true; }
 

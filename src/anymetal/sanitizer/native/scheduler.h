@@ -51,19 +51,21 @@ inline void check_barrier(const KernelThread& waiter) {
   }
 }
 
-// Returns whether any thread was waiting.
+// Returns whether any thread was waiting. The first lane that waits speaks for its SIMD group.
 inline bool open_barrier() {
-  const KernelThread* earliest = nullptr;
+  KernelThread *waiters[MAX_THREADS / LANES], *earliest = nullptr;
+  u32 count = 0, arrived = 0;
   auto rank_of = [](const KernelThread* thread) { return thread->simd->ranks[thread->index % LANES]; };
   for (u32 first = 0; first < group.thread_count; first += LANES) {
-    const KernelThread* waiter = threads + first + __builtin_ctzg(threads[first].simd->waiting, 0);
-    if (threads[first].simd->waiting && (!earliest || rank_of(waiter) < rank_of(earliest))) earliest = waiter;
+    if (!threads[first].simd->waiting) continue;
+    KernelThread* waiter = waiters[count++] = threads + first + __builtin_ctz(threads[first].simd->waiting);
+    if (!earliest || rank_of(waiter) < rank_of(earliest)) earliest = waiter, arrived = 0;
+    if (rank_of(waiter) == rank_of(earliest)) arrived += __builtin_popcount(waiter->simd->waiting);
   }
   if (!earliest) return false;
-  check_barrier(*earliest);
+  if (arrived < group.thread_count) check_barrier(*earliest);
   pass_barrier(group.barriers, earliest->barrier_flags, threads, group.thread_count);
-  for (u32 first = 0; first < group.thread_count; first += LANES)
-    for (u32& lanes = threads[first].simd->waiting; lanes; lanes &= lanes - 1) threads[first + __builtin_ctz(lanes)].point = Point::ready;
+  while (count--) waiters[count]->point = Point::ready, waiters[count]->simd->waiting = 0;
   return true;
 }
 
@@ -85,8 +87,8 @@ inline void start_group(u64 flat) {
       simd.waiting = simd.has_polled = simd.is_finished = 0, simd.barriers = {};
     }
     simd.ranks[index % LANES] = 0;
-    void* fiber = new_fiber(session->stacks + (index + 1) * session->stack_bytes, run_thread);
-    threads[index] = {.fiber = fiber, .simd = &simd, .index = index, .position = {x, y, z}, .barrier_flags = NO_FLAGS};
+    Fiber fiber = new_fiber(session->stacks + (index + 1) * session->stack_bytes, run_thread);
+    threads[index] = {.fiber = fiber, .simd = &simd, .index = index, .position = {x, y, z}, .next_barrier_flags = NO_FLAGS};
     if (++x == group.size[0]) x = 0, y++;
     if (y == group.size[1]) y = 0, z++;
   }

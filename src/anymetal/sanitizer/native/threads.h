@@ -25,11 +25,11 @@ struct SimdGroup {
 };
 
 struct KernelThread {
-  void* fiber;
+  Fiber fiber;
   SimdGroup* simd;
   u32 index, position[3];
   Point point;
-  u32 site, barrier_flags;
+  u32 site, barrier_flags, next_barrier_flags;
   Step step;
   Knowledge knowledge;
   u64 last_write_turn;
@@ -53,17 +53,17 @@ inline KernelThread* current;
 inline u32 now;    // ticks at each barrier and each release
 inline u64 turn;  // counts the times that some lanes go on together
 
-inline void* scheduler_fiber;
+inline Fiber scheduler_fiber;
 inline u32 lanes_to_run;
 inline bool is_stopped;
 
 // Runs the next lane that is due, or else the scheduler.
-inline void run_next(void** saved, KernelThread* first_lane) {
-  if (!lanes_to_run) return switch_fiber(saved, scheduler_fiber);
+inline void run_next(Fiber* saved, KernelThread* first_lane) {
+  if (!lanes_to_run) return switch_fiber(saved, &scheduler_fiber);
   current = first_lane + __builtin_ctz(lanes_to_run);
   lanes_to_run &= lanes_to_run - 1;
-  __builtin_prefetch(current[1].fiber);
-  switch_fiber(saved, current->fiber);
+  __builtin_prefetch(current[1].fiber.stack);
+  switch_fiber(saved, &current->fiber);
 }
 
 inline void stop_at(Point point, u32 rank, u32 site) {

@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from anymetal.backends.metal import framework, includes
+from anymetal.backends.metal import framework
 from anymetal.backends.metal.gpu import Gpu
 from anymetal.backends.metal.reflection import Reflector, with_resource_ids
 from anymetal.backends.program import Constants, Program, Source
-from anymetal.compiler import diagnostics
+from anymetal.compiler import diagnostics, includes
 from anymetal.compiler.options import DEFAULT_STANDARD, Options
 from anymetal.compiler.specialise import Facts, is_cooperative
 from anymetal.compiler.unit import Code, Unit

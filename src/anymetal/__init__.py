@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from anymetal.core.errors import CompileError, DeviceError, Error, Finding, KernelFault, KernelWarning, LaunchError
 
 if TYPE_CHECKING:
+    from anymetal.jobs.launches.recording import save_launch
     from anymetal.runtime.batch import Batch
     from anymetal.runtime.buffer import Buffer
     from anymetal.runtime.device import Device
@@ -46,6 +47,7 @@ __all__ = [
     "devices",
     "load",
     "metal_kernel",
+    "save_launch",
 ]
 
 # Loaded on first use, so that `anymetal --help` does not wait for NumPy.
@@ -66,6 +68,7 @@ _HOMES = {
     "devices": "runtime.discovery",
     "load": "runtime.library",
     "metal_kernel": "runtime.mlx_kernel",
+    "save_launch": "jobs.launches.recording",
 }
 
 

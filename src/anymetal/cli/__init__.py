@@ -1,5 +1,6 @@
 """The `anymetal` command. Each verb imports what it needs when it runs, which keeps `--help` quick."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -7,7 +8,7 @@ from typing import Annotated
 import typer
 
 import anymetal
-from anymetal.cli import compile_files, devices, doctor, list_kernels, run
+from anymetal.cli import check, compile_files, devices, diff, doctor, list_kernels, run, test
 from anymetal.cli.common import exit_status
 
 app = typer.Typer(
@@ -21,6 +22,9 @@ app.command("doctor")(doctor.doctor)
 app.command("list")(list_kernels.list_kernels)
 app.command("compile")(compile_files.compile_files)
 app.command("run")(run.run)
+app.command("check")(check.check)
+app.command("test")(test.test)
+app.command("diff")(diff.diff)
 
 
 def _print_version(wanted: bool) -> None:
@@ -37,13 +41,16 @@ def _root(
 ) -> None:
     """Run unmodified Metal compute kernels on an Apple GPU, an NVIDIA GPU or any CPU.
 
-    Exit status: 0 success, 1 the kernel is at fault, 2 bad usage or input, 3 device or toolchain failure.
+    Exit status: 0 success, 1 the kernel or a test is at fault, 2 bad usage or input, 3 device or toolchain failure.
     """
 
 
 def main() -> None:
+    words = sys.argv[1:]
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
+        sys.stdout.reconfigure(errors="backslashreplace")  # Names come from files, in any script.
     try:
-        app(prog_name="anymetal")
+        app(["test", *words[1:]] if words[:1] == ["-test"] else words, prog_name="anymetal")  # gpumkat's spelling
     except anymetal.Error as error:
         located = isinstance(error, anymetal.CompileError) and error.findings
         print(error if located else f"error: {error}", file=sys.stderr)

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print results.")]
 DeviceOption = Annotated[str | None, typer.Option("--device", metavar="NAME", help="auto, cpu, metal, cuda or cuda:N.")]
 Shown = Annotated[int, typer.Option("--show", min=0, metavar="N", help="The values to print of each array; 0 for all.")]
+SaveLaunch = Annotated[
+    Path | None,
+    typer.Option("--save-launch", metavar="FILE.amlaunch", help="Save the source, inputs and results, to replay."),
+]
 Defines = Annotated[list[str] | None, typer.Option("-D", "--define", metavar="NAME[=VALUE]", help="Define a macro.")]
 Includes = Annotated[
     list[Path] | None, typer.Option("-I", "--include-dir", metavar="DIR", help="Search it for headers.")

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class JobOptions:
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A .metal file, or a .json job file.")]
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A .metal file, a .json job file or an .amlaunch.")]
     words: Annotated[list[str] | None, typer.Argument(metavar="[KERNEL] [[NAME=]VALUE]...", show_default=False)] = None
     threads: Annotated[str | None, typer.Option(metavar="X[,Y,Z]", help="The grid, in threads.")] = None
     groups: Annotated[str | None, typer.Option(metavar="X[,Y,Z]", help="The grid, in whole groups.")] = None
@@ -59,12 +59,15 @@ class JobOptions:
     def _described(self, loads_metallib: bool) -> "Job":
         from anymetal.jobs.job import Argument, Job, parse_value
         from anymetal.jobs.job_file import read_job
+        from anymetal.jobs.launches import archive, reader
 
         file, words = self.file, self.words or []
-        if file.suffix.lower() == ".json":
+        is_saved = archive.is_launch(file)
+        if is_saved or file.suffix.lower() == ".json":
             if words:
-                raise InputError(f"a job file names its own kernel and arguments, so '{words[0]}' has no place")
-            return read_job(file, common.note, loads_metallib)
+                kind = "a saved launch" if is_saved else "a job file"
+                raise InputError(f"{kind} names its own kernel and arguments, so '{words[0]}' has no place")
+            return reader.read_launch(file) if is_saved else read_job(file, common.note, loads_metallib)
         if not words:
             raise InputError(f"name the kernel to run; `anymetal list {shlex.quote(str(file))}` shows them")
         arguments = []

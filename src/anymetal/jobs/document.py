@@ -1,9 +1,11 @@
 """Reads JSON so that every complaint names the file and the key."""
 
+import copy
 import json
 import os
 import re
-from collections.abc import Iterable
+import sys
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,11 +13,13 @@ from anymetal.core.errors import InputError, suggest
 from anymetal.core.files import read_text
 
 MAX_BYTES = 64 << 20
+NON_FINITE = ("nan", "inf", "-inf")  # as text, since JSON has no such numbers
 # gpumkat's JSON reader accepts both.
 _STRING = r'("[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"?)'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*[]}}])")
 _T = TypeVar("_T")
+_Number = TypeVar("_Number", int, float)
 _KIND_NAMES = {
     str: "text",
     int: "a whole number",
@@ -50,6 +54,9 @@ class Section:
 
     def __init__(self, file: Path, path: str, content: Any) -> None:
         self.file, self._path = file, path
+        self.inherited: set[str] = set()
+        self._base: Section | None = None
+        self._merged: Collection[str] = ()
         if not isinstance(content, dict):
             raise self.error("", f"must be an object, not {_brief(content)}")
         self.content: dict[str, Any] = {key: value for key, value in content.items() if value is not None}
@@ -57,6 +64,14 @@ class Section:
     @staticmethod
     def read(file: Path) -> "Section":
         return Section(file, "", parse_json(read_text(file, MAX_BYTES), str(file)))
+
+    def over(self, base: "Section", keys: Collection[str], merged: Collection[str] = ()) -> "Section":
+        """With `base`'s values for the `keys` that this lacks. The objects at `merged` do so member by member."""
+        combined = copy.copy(self)
+        inherited = {key: value for key, value in base.content.items() if key in keys and key not in self.content}
+        combined.content, combined.inherited = self.content | inherited, set(inherited)
+        combined._base, combined._merged = base, merged
+        return combined
 
     def error(self, key: str, problem: str) -> InputError:
         return InputError(f"{self.file}: {self._child(key) or 'the top level'}: {problem}")
@@ -75,6 +90,11 @@ class Section:
             raise self.error(key, f"must be {_KIND_NAMES[kind]}, not {_brief(value)}")
         return value  # type: ignore[return-value]
 
+    def amount(self, key: str, kind: type[_Number], default: _Number) -> _Number:
+        if not 0 <= (value := self.get(key, kind, default)) <= sys.float_info.max:
+            raise self.error(key, f"must be finite and not negative, not {_brief(value)}")
+        return value
+
     def require(self, key: str, kind: type[_T]) -> _T:
         if key not in self.content:
             raise self.error(key, "is missing")
@@ -86,6 +106,9 @@ class Section:
         return value
 
     def section(self, key: str) -> "Section":
+        if self._base and key in self._merged:
+            own, base = {} if key in self.inherited else self.content.get(key, {}), self._base.section(key)
+            return Section(self.file, f"{self._path}.{key}", own).over(base, base.content)
         return Section(self.file, self._child(key), self.content.get(key, {}))
 
     def sections(self, key: str) -> list["Section"]:
@@ -100,6 +123,8 @@ class Section:
         return path if not os.path.exists(beside) and os.path.exists(path) else beside
 
     def _child(self, key: str) -> str:
+        if self._base and key in self.inherited:
+            return self._base._child(key)
         return ".".join(part for part in (self._path, key) if part)
 
 

@@ -31,6 +31,16 @@ _ALIASES = {
 }
 
 
+def machine_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def as_stored(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """A .npy file stores bfloat16 as plain bytes, which then take the type that they are used as."""
+    is_plain = array.dtype.name.startswith("void") and not array.dtype.names
+    return array.view(dtype) if is_plain and array.dtype.itemsize == dtype.itemsize else array
+
+
 def element_type(name: str) -> tuple[np.dtype[Any], int]:
     """The dtype and the number of lanes in memory that a Metal or NumPy type name stands for."""
     spelled = name.strip().lower().removesuffix("_t")
@@ -74,11 +84,10 @@ class Generated:
         if self.type:
             dtype, lanes = element_type(self.type)
         shape = (*self.shape, lanes) if lanes > 1 else self.shape
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        if (size := math.prod(shape) * dtype.itemsize) > memory // 2:
+        if (size := math.prod(shape) * dtype.itemsize) > machine_memory() // 2:
             raise InputError(f"{size:,} bytes of {self.kind} are more than half of this machine's memory")
         if self.kind in ("zeros", "ones", "empty"):
-            return np.full(shape, int(self.kind == "ones"), dtype)
+            return np.ones(shape, dtype) if self.kind == "ones" else np.zeros(shape, dtype)
         if self.kind == "arange":
             return np.arange(math.prod(shape)).astype(dtype).reshape(shape)
         if dtype.kind not in "biu":
@@ -117,6 +126,8 @@ def load_array(path: Path) -> NDArray[Any]:
                 raise InputError(f"{path}: not a .npy file")
         # Mapping it first refuses a header that promises more data than the file has.
         stored = np.load(path, mmap_mode="r", allow_pickle=False)
+        if (extra := os.path.getsize(path) - stored.offset - stored.nbytes) > 0:  # as when its line ends were converted
+            raise InputError(f"{path}: damaged: it is {extra:,} bytes longer than its header says")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (ValueError, EOFError, SyntaxError, OverflowError, tokenize.TokenError) as error:

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from anymetal.backends.program import Source
 from anymetal.compiler.options import Options
 from anymetal.core.errors import Finding, InputError, KernelWarning, LaunchError, suggest
+from anymetal.core.reflection import Parameter
 from anymetal.jobs import inputs
 from anymetal.jobs.document import parse_json
 from anymetal.jobs.materialise import materialise
+from anymetal.jobs.snapshot import Restorer, Snapshot
 from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.device import Device
 from anymetal.runtime.kernel import Kernel
@@ -30,7 +33,17 @@ Notify = Callable[[str], None]
 class Argument:
     name: str  # in the results; empty to take the parameter's
     target: str | int | tuple[str, int]  # a parameter's name, a position, or a kind and a slot
-    value: Any  # an array, inputs.Generated, inputs.Picture, or a value that a kernel call takes
+    value: Any  # an array, inputs.Generated, inputs.Picture, a Snapshot, or a value that a kernel call takes
+    is_default: bool = False  # left out where the kernel has no such parameter, or an earlier argument fills it
+
+
+@dataclass
+class Results:
+    """What a launch left in its arrays, and where it ran."""
+
+    device: str
+    description: str
+    arrays: dict[str, NDArray[Any]]
 
 
 @dataclass
@@ -45,6 +58,23 @@ class Job:
     timeout: float | None = None
     seed: int = 0
     checks: Checks | None = None
+    # The rest come from a saved launch.
+    text: str | None = None  # the source, where it is not the text of that file
+    max_threads_per_group: int | None = None
+    max_threadgroup_memory: int | None = None
+    recorded: Results | None = None
+
+
+@dataclass
+class Prepared:
+    """A job whose arguments are on its kernel's device. It is good for one launch, which changes them."""
+
+    job: Job
+    kernel: Kernel
+    positional: list[Any]
+    bindings: dict[Any, Any]
+    grid: dict[str, Any]
+    resident: dict[str, Buffer | Texture]
 
 
 @dataclass
@@ -75,8 +105,22 @@ def parse_value(text: str, locate: Callable[[str], Path] = Path) -> Any:
 
 
 def run(job: Job, device: Device, notify: Notify, capture: Path | None = None) -> Outcome:
-    library = build(read_source(job.source, job.options), device, job.checks or False)
-    kernel = library.kernel(job.function, numbered(job.constants)).options(timeout=job.timeout)
+    return execute(prepare(job, kernel_of(job, device), notify), capture)
+
+
+def kernel_of(job: Job, device: Device) -> Kernel:
+    source = (
+        read_source(job.source, job.options) if job.text is None else Source(str(job.source), job.text, job.options)
+    )
+    kernel = build(source, device, job.checks or False).kernel(job.function, numbered(job.constants))
+    return kernel.options(
+        timeout=job.timeout,
+        max_threads_per_group=job.max_threads_per_group,
+        max_threadgroup_memory=job.max_threadgroup_memory,
+    )
+
+
+def prepare(job: Job, kernel: Kernel, notify: Notify) -> Prepared:
     positional, bindings, resident = _bind(job, kernel, notify)
     for name in job.saves.keys() - resident.keys():
         raise InputError(f"there is no array '{name}' to save{suggest(name, resident)}")
@@ -88,14 +132,21 @@ def run(job: Job, device: Device, notify: Notify, capture: Path | None = None) -
         if not textures:
             raise InputError("give the grid with --threads or --groups")
         grid["threads"] = (textures[0].width, textures[0].height, textures[0].depth * textures[0].layers)
-    launch = kernel._bound(positional, bindings, grid)
+    return Prepared(job, kernel, positional, bindings, grid, resident)
+
+
+def execute(prepared: Prepared, capture: Path | None = None, on_start: Callable[[], object] = lambda: None) -> Outcome:
+    """`on_start` is called between compiling and launching."""
+    kernel, device, resident = prepared.kernel, prepared.kernel.device, prepared.resident
+    launch = kernel._bound(prepared.positional, prepared.bindings, prepared.grid)
+    on_start()
     with device.capture(capture) if capture else contextlib.nullcontext():
         start = device.event()
         with warnings.catch_warnings(action="ignore", category=KernelWarning):
             findings = launch().findings
         seconds = device.event().seconds_since(start)
     arrays = {name: buffer.numpy() for name, buffer in resident.items()}
-    for name, path in job.saves.items():
+    for name, path in prepared.job.saves.items():
         if path.suffix.lower() != ".npy" and isinstance(saved := resident[name], Texture):
             saved.save(path)
         else:
@@ -108,15 +159,28 @@ def numbered(table: dict[str, Any]) -> dict[str | int, Any]:
     return {int(key) if str(key).isdecimal() else key: value for key, value in table.items()}
 
 
-def _bind(job: Job, kernel: Kernel, notify: Notify) -> tuple[list[Any], dict[Any, Any], dict[str, Buffer | Texture]]:
-    resources, rng = kernel._entry.resources, np.random.default_rng(job.seed)
-    positional, bindings, resident = [], {}, {}
+def arguments_of(job: Job, kernel: Kernel) -> Iterator[tuple[Argument, Parameter | None]]:
+    """The arguments that apply to this kernel, each with its parameter."""
+    resources, taken = kernel._entry.resources, []
     for argument in job.arguments:
         target = argument.target
         parameter = next((p for at, p in enumerate(resources) if target in (at, p.name, (p.kind, p.slot))), None)
+        if not argument.is_default or (parameter and parameter not in taken):
+            taken.append(parameter)
+            yield argument, parameter
+
+
+def _bind(job: Job, kernel: Kernel, notify: Notify) -> tuple[list[Any], dict[Any, Any], dict[str, Buffer | Texture]]:
+    rng, restorer = np.random.default_rng(job.seed), Restorer(kernel.device)
+    positional, bindings = [], {}
+    resident: dict[str, Buffer | Texture] = {}
+    for argument, parameter in arguments_of(job, kernel):
+        target = argument.target
         name = argument.name or (parameter.name if parameter else str(target))
-        value = materialise(argument.value, parameter, kernel.device, rng)
-        if isinstance(value, Buffer | Texture):
+        if isinstance(argument.value, Snapshot):
+            value = restorer.restore(argument.value.content)
+            resident |= dict(_resources_in(value, name))
+        elif isinstance(value := materialise(argument.value, parameter, kernel.device, rng), Buffer | Texture):
             resident[name] = value
         if isinstance(target, int):
             positional.append(value)
@@ -127,3 +191,14 @@ def _bind(job: Job, kernel: Kernel, notify: Notify) -> tuple[list[Any], dict[Any
         else:
             notify(f"'{name}' is not used: {kernel.name} has no {target[0]}({target[1]})")
     return positional, bindings, resident
+
+
+def _resources_in(value: Any, path: str) -> Iterator[tuple[str, Buffer | Texture]]:
+    if isinstance(value, Buffer | Texture):
+        yield path, value
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from _resources_in(item, f"{path}.{key}")
+    elif isinstance(value, list):
+        for at, item in enumerate(value):
+            yield from _resources_in(item, f"{path}[{at}]")

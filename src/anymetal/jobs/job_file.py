@@ -2,6 +2,8 @@
 
 import math
 import os
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from anymetal.compiler.options import DEFAULT_STANDARD, MATH_MODES, Options
 from anymetal.core import types
 from anymetal.core.errors import CompileError, Error, InputError, LaunchError
 from anymetal.jobs import inputs
-from anymetal.jobs.document import Section
+from anymetal.jobs.document import NON_FINITE, Section
 from anymetal.jobs.job import Argument, Job, Notify, parse_value
 from anymetal.runtime import values
 from anymetal.runtime.library import read_unit
@@ -59,40 +61,50 @@ def read_job(path: Path, notify: Notify, loads_metallib: bool = False) -> Job:
     if not 1 <= top.get("version", int, 1) <= VERSION:
         raise top.error("version", f"this anymetal reads job files up to version {VERSION}")
     top.allow_only(_KEYS)
-    options, function = _options(top), top.require("function_name", str)
-    arguments = [_buffer(section, slot) for slot, section in enumerate(top.sections("buffers"))]
-    arguments += [_image(section, position) for position, section in enumerate(top.sections("image_buffers"))]
-    targets = [argument.target for argument in arguments]
-    for kind, slot in (target for target in targets if targets.count(target) > 1 and isinstance(target, tuple)):
-        raise top.error("image_buffers", f"two inputs are bound to {kind}({slot}); give each its own bind.index")
-    for name, value in top.section("arguments").content.items():
-        try:
-            arguments.append(Argument(name, name, parse_value(value, top.locate) if isinstance(value, str) else value))
-        except InputError as error:
-            raise top.section("arguments").error(name, str(error)) from None
-    names = [argument.name for argument in arguments]
-    for name in (name for name in names if names.count(name) > 1):
-        raise top.error("buffers", f"two inputs are named '{name}'")
+    options, function = read_options(top), top.require("function_name", str)
+    arguments = read_arguments(top, [])
     for key in ("debug", "logging"):
         if top.section(key).get("enabled", bool, False):
             notify(
                 f"{path}: '{key}' has no effect in this version{', but for a custom grid' if key == 'debug' else ''}"
             )
+    job = assemble(top, find_source(top, function, options, notify, loads_metallib), function, arguments, notify)
     saves = top.section("save")
-    return Job(
-        _source(top, function, options, notify, loads_metallib),
-        function,
-        options,
-        arguments,
-        {**_grid(top, arguments, notify), "threadgroup_memory": top.section("threadgroup_memory").content},
-        top.section("constants").content,
-        {name: path.parent / saves.require(name, str) for name in saves.content},
-        top.get("timeout", float, 0.0) or None,
-        abs(top.get("seed", int, 0)),
-    )
+    job.saves = {name: path.parent / saves.require(name, str) for name in saves.content}
+    job.timeout = top.get("timeout", float, 0.0) or None
+    return job
 
 
-def _options(top: Section) -> Options:
+def assemble(top: Section, source: Path, function: str, arguments: list[Argument], notify: Notify) -> Job:
+    """What a job file and a test case have in common."""
+    grid = {**_grid(top, arguments, notify), "threadgroup_memory": top.section("threadgroup_memory").content}
+    constants, seed = top.section("constants").content, abs(top.get("seed", int, 0))
+    return Job(source, function, read_options(top), arguments, grid, constants, seed=seed)
+
+
+def read_arguments(top: Section, first: list[Argument]) -> list[Argument]:
+    """`first` are a test case's `input_buffers`, which errors then name."""
+    arguments = first + [read_buffer(section, slot) for slot, section in enumerate(top.sections("buffers"))]
+    arguments += [_image(section, position) for position, section in enumerate(top.sections("image_buffers"))]
+    for target, count in Counter(argument.target for argument in arguments).items():
+        if count > 1 and isinstance(target, tuple):
+            key, index = ("input_buffers", "bind_index") if first else ("image_buffers", "bind.index")
+            raise top.error(key, f"two inputs are bound to {target[0]}({target[1]}); give each its own {index}")
+    named, taken = top.section("arguments"), {argument.name for argument in arguments}
+    for name, given in named.content.items():
+        try:
+            value = parse_value(given, top.locate) if isinstance(given, str) else given
+        except InputError as error:
+            raise named.error(name, str(error)) from None
+        if not (name in named.inherited and name in taken):
+            arguments.append(Argument(name, name, value, is_default=name in named.inherited))
+    for name, count in Counter(argument.name for argument in arguments).items():
+        if count > 1:
+            raise top.error("input_buffers" if first else "buffers", f"two inputs are named '{name}'")
+    return arguments
+
+
+def read_options(top: Section) -> Options:
     folders = top.get("include_dirs", list, [])
     if not all(isinstance(folder, str) for folder in folders):
         raise top.error("include_dirs", "must be a list of paths")
@@ -103,7 +115,7 @@ def _options(top: Section) -> Options:
         raise InputError(f"{top.file}: {error}") from None
 
 
-def _source(top: Section, function: str, options: Options, notify: Notify, loads_metallib: bool) -> Path:
+def find_source(top: Section, function: str, options: Options, notify: Notify, loads_metallib: bool) -> Path:
     if "source" in top.content or "metallib_path" not in top.content:
         return top.locate(top.require("source", str))
     library = top.locate(top.require("metallib_path", str))
@@ -137,10 +149,13 @@ def _defining(top: Section, library: Path, function: str, options: Options, prob
     raise top.error("metallib_path", f"{library.name} {problem}, and {which} '{function}'; name one with \"source\"")
 
 
-def _buffer(section: Section, slot: int) -> Argument:
-    section.allow_only(["name", "size", "type", "contents", "file", "generate"])
+def read_buffer(
+    section: Section, slot: int, contents_key: str = "contents", usual_type: str = "", others: Sequence[str] = ()
+) -> Argument:
+    """A test case has another word for the contents, needs no type, and has `others` keys."""
+    section.allow_only(["name", "size", "type", contents_key, "file", "generate", *others])
     name = section.get("name", str, f"buffer{slot}")
-    origins = [key for key in ("contents", "file", "generate") if section.content.get(key)]
+    origins = [key for key in (contents_key, "file", "generate") if section.content.get(key)]
     if len(origins) > 1:
         raise section.error(origins[1], f"cannot be given with '{origins[0]}'")
     key = "file"
@@ -148,15 +163,16 @@ def _buffer(section: Section, slot: int) -> Argument:
         if origins == ["file"]:
             return Argument(name, ("buffer", slot), inputs.load_array(section.locate(section.require("file", str))))
         key = "type"
-        dtype, lanes = inputs.element_type(spelled := section.require("type", str))
-        contents, key = section.get("contents", list, []), "size"
+        spelled = section.get("type", str, usual_type) or section.require("type", str)
+        dtype, lanes = inputs.element_type(spelled)
+        contents, key = section.get(contents_key, list, []), "size"
         size = section.require("size", int) if not contents else section.get("size", int, -(-len(contents) // lanes))
         if size < 0:
             raise section.error("size", "cannot be negative")
         generated = inputs.Generated(section.choice("generate", inputs.GENERATORS, "zeros"), (size,), spelled)
         if not contents:
             return Argument(name, ("buffer", slot), generated)
-        array, key = generated.make(dtype, lanes, np.random.default_rng(0)), "contents"
+        array, key = generated.make(dtype, lanes, np.random.default_rng(0)), contents_key
         contents = contents[: array.size]
         array.reshape(-1)[: len(contents)] = _numbers(contents, dtype)
         return Argument(name, ("buffer", slot), array)
@@ -169,19 +185,23 @@ def _image(section: Section, position: int) -> Argument:
     bind = section.section("bind")
     bind.allow_only(["as", "index"])
     kind = bind.choice("as", ("texture", "buffer"), section.choice("backend", ("texture", "buffer"), "texture"))
+    picture = read_picture(section)
+    value = picture if kind == "texture" else picture.floats()
+    return Argument(section.get("name", str, f"image{position}"), (kind, bind.get("index", int, position)), value)
+
+
+def read_picture(section: Section, usual_size: int = 0) -> inputs.Picture:
     try:
         name = pixel_format(section.get("pixel_format", str, "rgba8unorm")).name
     except LaunchError as error:
         raise section.error("pixel_format", str(error)) from None
-    height, width = (section.get(key, int, 0) or _GPUMKAT_IMAGE_SIZE for key in ("height", "width"))
+    height, width = (section.get(key, int, 0) or usual_size or _GPUMKAT_IMAGE_SIZE for key in ("height", "width"))
     if min(height, width) < 0:
         raise section.error("width" if width < 0 else "height", "cannot be negative")
     path = section.get("image_path", str, "")
-    picture = inputs.Picture(
+    return inputs.Picture(
         section.locate(path) if path else None, name, (height, width), section.get("mipmaps", bool, False)
     )
-    value = picture if kind == "texture" else picture.floats()
-    return Argument(section.get("name", str, f"image{position}"), (kind, bind.get("index", int, position)), value)
 
 
 def _located(section: Section, key: str, error: Error) -> Error:
@@ -192,6 +212,7 @@ def _numbers(contents: list[Any], dtype: np.dtype[Any]) -> Any:
     base = next((base for base, (name, _) in types.SCALARS.items() if name == dtype.name), None)
     if base is None:
         raise InputError(f"{dtype} is no Metal type; give its contents in a file")
+    contents = [float(v) if isinstance(v, str) and v.lower() in NON_FINITE else v for v in contents]
     whole = [int(v) if dtype.kind in "biu" and isinstance(v, float) and v.is_integer() else v for v in contents]
     kind = types.scalar(base)
     return np.frombuffer(b"".join(values.pack(kind, value, f"[{at}]") for at, value in enumerate(whole)), dtype)

@@ -38,11 +38,23 @@ def materialise(value: Any, parameter: Parameter | None, device: Device, rng: np
     elif isinstance(value, list) and parameter and isinstance(kind, Pointer) and not kind.is_const:
         packed = b"".join(values.pack(kind.pointee, item, f"{parameter.name}[{at}]") for at, item in enumerate(value))
         value = np.frombuffer(packed, dtype)
-    if not isinstance(value, np.ndarray):
-        return value
-    if value.dtype.kind == "V" and not value.dtype.names and value.dtype.itemsize == dtype.itemsize:
-        value = value.view(dtype)  # A .npy file stores bfloat16 as plain bytes.
-    return device.buffer(value)
+    return device.buffer(inputs.as_stored(value, dtype)) if isinstance(value, np.ndarray) else value
+
+
+def least_bytes(value: Any, parameter: Parameter | None) -> int:
+    """What `materialise` allocates at least, known before it does."""
+    kind = parameter.type if parameter else VOID
+    if isinstance(value, inputs.Picture):
+        return 0 if value.path else math.prod(value.shape)
+    if not isinstance(value, inputs.Generated | np.ndarray):
+        return 0
+    if isinstance(kind, TextureType):
+        return math.prod(value.shape)
+    if isinstance(value, np.ndarray):
+        return value.nbytes
+    pointee = kind.pointee if isinstance(kind, Pointer) else VOID
+    dtype, lanes = inputs.element_type(value.type) if value.type else inputs.elements_of(pointee)
+    return math.prod(value.shape) * lanes * dtype.itemsize
 
 
 def _plain_format(kind: Type) -> str:

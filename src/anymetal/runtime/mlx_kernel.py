@@ -107,6 +107,8 @@ class CustomKernel:
         if verbose:
             print(text)
         kernel = _compiled(text, self._function, self.math_mode, device)
+        if device._checks_by_default:
+            kernel = kernel.options(check=device._checks_by_default)
         launch = kernel(*arguments.values(), threads=threads, group_size=group)
         for given, array in zip(inputs, arrays, strict=True):
             if isinstance(array, Buffer) and array is not given:
@@ -159,7 +161,7 @@ class CustomKernel:
 
 @functools.lru_cache(maxsize=256)
 def _compiled(text: str, name: str, math_mode: str, device: Device) -> Kernel:
-    return library.compile(text, device, include_dirs=_PREAMBLE.parent, math=math_mode)[name]
+    return library.compile(text, device, include_dirs=_PREAMBLE.parent, math=math_mode, check=False)[name]
 
 
 def _names(names: Any, what: str) -> tuple[str, ...]:

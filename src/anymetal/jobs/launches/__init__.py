@@ -1,0 +1,1 @@
+"""Launches saved to a file, and compared between devices."""

@@ -1,0 +1,152 @@
+"""The container of a saved launch: a zip file of a manifest and numbered blobs. Nothing is ever extracted to disk."""
+
+import hashlib
+import json
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anymetal.compiler.diagnostics import MAX_SOURCE_BYTES
+from anymetal.core.errors import InputError
+from anymetal.core.files import atomic_output
+from anymetal.jobs import document
+from anymetal.jobs.document import Section, parse_json
+from anymetal.jobs.inputs import machine_memory
+
+FORMAT, VERSION, SUFFIX = "anymetal-launch", 1, ".amlaunch"
+MAX_BYTES = 8 << 30  # unpacked
+_MANIFEST, _SOURCE = "launch.json", "source.metal"
+_TEXT_LIMITS = {_MANIFEST: document.MAX_BYTES, _SOURCE: 4 * MAX_SOURCE_BYTES}
+_MEMBER = re.compile(r"launch\.json|source\.metal|data/(\d{1,9})?")
+_PIECE, _PROBE_BYTES = 1 << 20, 64 << 10
+# What zipfile raises for damage, by experiment.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError, OverflowError)
+
+
+def is_launch(path: Path) -> bool:
+    """By its name, or else by its first bytes."""
+    if path.suffix.lower() == SUFFIX:
+        return True
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    with open(path, "rb") as file:
+        return file.read(4) == b"PK\x03\x04"
+
+
+class Blobs:
+    """The arrays of bytes to write. Equal ones are stored once."""
+
+    def __init__(self) -> None:
+        self._by_digest: dict[bytes, tuple[str, NDArray[np.uint8]]] = {}
+        self._size = 0
+
+    def add(self, data: NDArray[np.uint8]) -> str:
+        self._size += data.size
+        if self._size > MAX_BYTES:
+            raise InputError(f"a saved launch holds up to {MAX_BYTES >> 30} GiB, inputs and results together")
+        digest = hashlib.sha256(data.data).digest()
+        return self._by_digest.setdefault(digest, (f"data/{len(self._by_digest)}", data))[0]
+
+    def write(self, path: Path, manifest: dict[str, Any], source: str) -> None:
+        header = {"format": FORMAT, "version": VERSION}
+        texts = {_MANIFEST: json.dumps(header | manifest, indent=1, allow_nan=False), _SOURCE: source}
+        members = [(name, memoryview(text.encode(errors="replace"))) for name, text in texts.items()]
+        for name, data in members:
+            if len(data) > _TEXT_LIMITS[name]:
+                raise InputError(f"{path}: its {name} would be over the limit of {_TEXT_LIMITS[name] >> 20} MiB")
+        members += [(name, data.data) for name, data in self._by_digest.values()]
+        with atomic_output(path) as file, zipfile.ZipFile(file, "w") as archive:
+            for name, data in members:
+                # Noise, which most floats are, would take long to deflate and gain nothing.
+                probe = data[len(data) // 2 :][:_PROBE_BYTES]
+                shrinks = len(zlib.compress(probe, 1)) < 0.7 * len(probe)
+                method = zipfile.ZIP_DEFLATED if shrinks else zipfile.ZIP_STORED
+                archive.writestr(zipfile.ZipInfo(name), data, method, compresslevel=1)  # With no date, it repeats.
+
+
+class Archive:
+    """An open file. It unpacks no more than the manifest asks for, and in all no more than the limit."""
+
+    def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
+        self._path, self._archive = path, archive
+        self._limit = self._room = min(MAX_BYTES, machine_memory() // 2)
+        if _MANIFEST not in archive.namelist():
+            raise InputError(f"{path}: not a saved launch: it has no {_MANIFEST}")
+        self.manifest = Section(path, "", parse_json(self._text(_MANIFEST), f"{path}: {_MANIFEST}"))
+        if self.manifest.content.get("format") != FORMAT:
+            raise self.manifest.error("format", f"must be '{FORMAT}'")
+        if not 1 <= (version := self.manifest.require("version", int)) <= VERSION:
+            raise self.manifest.error("version", f"is {version}, and this anymetal reads up to version {VERSION}")
+        seen = set()
+        for name in archive.namelist():
+            if not _MEMBER.fullmatch(name) or name in seen:
+                raise InputError(f"{path}: holds {name[:80]!r}, which does not belong in a saved launch")
+            seen.add(name)
+        self._admit(sum(member.file_size for member in archive.infolist()), self._limit)
+        self.source = self._text(_SOURCE)
+
+    def blob(self, section: Section, key: str, size: int) -> NDArray[np.uint8]:
+        """The member that `key` names, which has `size` bytes."""
+        member = self._member(section.require(key, str))
+        if member.file_size != size:
+            raise section.error(key, f"{member.filename} has {member.file_size:,} bytes, not {size:,}")
+        self._admit(size, self._room)  # at each use, since each is a copy
+        self._room -= size
+        return self._unpacked(member)
+
+    def _admit(self, size: int, room: int) -> None:
+        if size > room:
+            raise InputError(f"{self._path}: unpacks to more than the limit of {self._limit >> 20:,} MiB")
+
+    def _member(self, name: str) -> zipfile.ZipInfo:
+        try:
+            member = self._archive.getinfo(name)
+        except KeyError:
+            raise InputError(f"{self._path}: damaged: it has no {name[:80]!r}") from None
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # Others unpack without bound.
+            raise InputError(f"{self._path}: {name} is neither stored nor deflated")
+        return member
+
+    def _text(self, name: str) -> str:
+        member = self._member(name)
+        if member.file_size > _TEXT_LIMITS[name]:
+            raise InputError(f"{self._path}: its {name} is over the limit of {_TEXT_LIMITS[name] >> 20} MiB")
+        return self._unpacked(member).tobytes().decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+    def _unpacked(self, member: zipfile.ZipInfo) -> NDArray[np.uint8]:
+        data = np.empty(member.file_size, np.uint8)
+        with _damage_explained(self._path), self._archive.open(member) as stream:
+            for start in range(0, data.size, _PIECE):
+                piece = stream.read(_PIECE)
+                if len(piece) != min(_PIECE, data.size - start):
+                    raise EOFError(f"{member.filename} ends early")
+                data[start : start + _PIECE] = np.frombuffer(piece, np.uint8)
+        return data
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Archive]:
+    try:
+        file = open(path, "rb")  # noqa: SIM115  (Only its own errors are to be caught.)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    with file:
+        with _damage_explained(path):
+            archive = zipfile.ZipFile(file)
+        yield Archive(path, archive)
+
+
+@contextmanager
+def _damage_explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise InputError(f"{path}: damaged, cut short or not a saved launch ({str(error)[:120]})") from None

@@ -1,0 +1,143 @@
+"""Freezes a launch into a job that any device can run on the same bytes, and records what it leaves."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anymetal.core.errors import LaunchError
+from anymetal.core.types import Pointer, Scalar, Type, Vector, innermost, leaves, numpy_dtype
+from anymetal.jobs import job as jobs
+from anymetal.jobs import snapshot
+from anymetal.jobs.job import Argument, Job, Notify, Outcome, Prepared, Results
+from anymetal.jobs.launches.layouts import typed
+from anymetal.jobs.launches.writer import write_launch
+from anymetal.runtime.binding import LAUNCH_KEYWORDS
+from anymetal.runtime.block import BlockBuilder
+from anymetal.runtime.device import Device
+from anymetal.runtime.grids import Limits
+from anymetal.runtime.kernel import Kernel
+from anymetal.runtime.texture import Texture
+from anymetal.runtime.values import describe
+
+
+def save_launch(path: str | os.PathLike[str], kernel: Kernel, /, *positional: Any, **named: Any) -> None:
+    """Saves the call `kernel(*positional, **named)` to one file, for `anymetal run`, `check` and `diff`.
+
+    The kernel runs once on copies of the arguments, for its results. If it faults, the file is saved without them
+    and the fault is raised.
+    """
+    if not isinstance(kernel, Kernel):
+        raise LaunchError(f"save_launch takes a kernel of a library, such as lib.saxpy, not {describe(kernel)}")
+    grid = {keyword: named.pop(keyword, None) for keyword in LAUNCH_KEYWORDS}
+    bindings = grid.pop("bindings")
+    job = _freeze(kernel, positional, named, bindings, grid, {}, kernel._tracks_writes)
+    checks = kernel._checks and replace(kernel._checks, groups=None)  # The results are those of every group.
+    record(replace(job, checks=checks), kernel.device, Path(path))
+
+
+def freeze_job(job: Job, device: Device, notify: Notify) -> Job:
+    """Generators, files and images are read once, so that every run of the result starts from the same bytes."""
+    kernel = jobs.kernel_of(job, device)
+    ready = jobs.prepare(job, kernel, notify)
+    names = {parameter.name: argument.name for argument, parameter in jobs.arguments_of(job, kernel) if parameter}
+    frozen = _freeze(kernel, ready.positional, {}, ready.bindings, ready.grid, names, knows_writes=True)
+    return replace(frozen, saves=job.saves, checks=job.checks, recorded=job.recorded)
+
+
+def record(job: Job, device: Device, path: Path | None, capture: Path | None = None) -> tuple[Outcome, Results]:
+    """Runs a frozen job. With a path it is saved before the launch, which it may not survive, and again after."""
+    if path:
+        write_launch(path, replace(job, recorded=None))
+    ready = jobs.prepare(job, jobs.kernel_of(job, device), lambda _: None)
+    outcome = jobs.execute(ready, capture)
+    results = Results(device.name, device.description, _arrays(ready, outcome))
+    if path:
+        write_launch(path, replace(job, recorded=results))
+    return outcome, results
+
+
+def _freeze(
+    kernel: Kernel,
+    positional: Sequence[Any],
+    named: dict[str, Any],
+    bindings: Any,
+    grid: dict[str, Any],
+    names: Mapping[str, str],
+    knows_writes: bool,
+) -> Job:
+    with kernel._named_in_errors():
+        shape, builder, _ = kernel._prepare(positional, named, bindings, **grid)
+        _refuse_addresses(builder)
+    kernel.device.synchronize()
+    resources = builder._bound[: len(kernel._entry.resources)]  # The shader log may follow.
+    bound = [(parameter.name, value) for parameter, value in resources if value is not None or not parameter.gate]
+    copies = snapshot.take(
+        [value for _, value in bound], lambda value: builder._converted.get(id(value), (None, None))[1], knows_writes
+    )
+    scratch = [parameter.name for parameter in kernel.parameters if parameter.kind == "threadgroup"]
+    lengths = np.diff([*shape.threadgroup_offsets, shape.threadgroup_bytes]).tolist()
+    source, usual = kernel._program.source, Limits()
+    return Job(
+        Path(source.file),
+        kernel.name,
+        source.options,
+        [Argument(names.get(name) or name, name, copy) for (name, _), copy in zip(bound, copies, strict=True)],
+        {
+            "threads": list(shape.grid.threads),
+            "group_size": list(shape.grid.group_size),
+            "threadgroup_memory": dict(zip(scratch, lengths, strict=True)),
+        },
+        _constants(kernel),
+        timeout=kernel._timeout,
+        text=source.text,
+        # Only as far as it is needed, since another device may allow less than was asked for.
+        max_threads_per_group=_lifted(shape.grid.threads_per_group, usual.threads_per_group),
+        max_threadgroup_memory=_lifted(shape.threadgroup_bytes, usual.threadgroup_memory),
+    )
+
+
+def _lifted(needed: int, usual: int) -> int | None:
+    return needed if needed > usual else None
+
+
+def _refuse_addresses(builder: BlockBuilder) -> None:
+    arrays = {id(array) for _, array in builder._converted.values()}
+    raw = [(named.path, named.kind) for named in builder.named if id(named.value) in arrays]
+    raw += [(parameter.name, parameter.type) for parameter, value in builder._bound if isinstance(value, bytes)]
+    for path, kind in raw:
+        if isinstance(kind, Pointer) and any(_is_handle(leaf) for leaf in leaves(kind.pointee)):
+            raise LaunchError(f"'{path}' holds addresses, which cannot be saved; pass a dict of buffers in its place")
+
+
+def _is_handle(leaf: Type) -> bool:
+    return type(leaf) is not Type and not isinstance(leaf, Scalar)
+
+
+def _constants(kernel: Kernel) -> dict[str, Any]:
+    declared, values = kernel._program.constants, {}
+    for constant in declared:
+        if (data := kernel._constants.get(constant.symbol)) is not None:
+            element = innermost(constant.type)
+            assert isinstance(element, Scalar)
+            lanes = [lane.item() for lane in np.frombuffer(data, numpy_dtype(element.dtype_name))]
+            is_unique = sum(other.name == constant.name for other in declared) == 1
+            value = lanes[: constant.type.length] if isinstance(constant.type, Vector) else lanes[0]
+            values[constant.name if is_unique else str(constant.index)] = value
+    return values
+
+
+def _arrays(ready: Prepared, outcome: Outcome) -> dict[str, NDArray[Any]]:
+    """With every level of a texture, and each buffer as its parameter sees it."""
+    arrays = dict(outcome.arrays)
+    for name, resource in ready.resident.items():
+        if isinstance(resource, Texture):
+            arrays |= {f"{name}:level{level}": resource.numpy(level) for level in range(1, resource.levels)}
+    for argument, parameter in jobs.arguments_of(ready.job, ready.kernel):
+        if argument.name in arrays and parameter and isinstance(parameter.type, Pointer):
+            arrays[argument.name] = typed(arrays[argument.name], parameter.type.pointee)
+    return arrays

@@ -1,0 +1,112 @@
+"""Runs one test case, inside the worker: a launch that is timed and judged, and another that is checked."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from anymetal.core.errors import KernelFault
+from anymetal.jobs import job as jobs
+from anymetal.jobs.materialise import least_bytes
+from anymetal.jobs.suites import suite_file
+from anymetal.jobs.suites.expectations import TimeAssertion, judge
+from anymetal.jobs.suites.results import CaseResult
+from anymetal.jobs.suites.suite_file import Case, Plan
+from anymetal.runtime.device import Device
+from anymetal.runtime.texture import Texture
+
+MEGABYTE = 1 << 20
+_TIMINGS = 3  # A launch that is over a time limit is timed again, since the machine may have been busy.
+_LEAST_CHECK_SECONDS, _CHECK_SLOWDOWN = 60.0, 2000
+_COMPILE_SECONDS = 600.0
+Announce = Callable[[float | None], None]  # takes the timeout of a launch that starts, and None once it has ended
+
+
+@dataclass
+class Attempt:
+    """A result so far."""
+
+    result: CaseResult
+    is_checkable: bool = False
+    has_faulted: bool = False  # Its process may be damaged.
+
+
+def measure(case: Case, attempt: Attempt, device: Device, announce: Announce) -> None:
+    result = attempt.result
+    plan = _plan(case, result, device)
+    job, result.expected_verdicts = replace(plan.job, timeout=plan.timeout_ms / 1000), len(plan.expectations)
+    kernel = jobs.kernel_of(job, device)
+    least = sum(least_bytes(argument.value, parameter) for argument, parameter in jobs.arguments_of(job, kernel))
+    if _is_too_large(least, plan, result):
+        return
+    thresholds = [each.threshold for each in plan.expectations if isinstance(each, TimeAssertion) and each.threshold]
+    outcome, milliseconds = None, math.inf
+    for _ in range(_TIMINGS):
+        ready = jobs.prepare(job, kernel, _noting(result))
+        if _is_too_large(_bytes_used(ready), plan, result):
+            return
+        attempt.is_checkable = plan.checks is not None
+        try:
+            launched = jobs.execute(ready, on_start=lambda: announce(plan.timeout_ms / 1000))
+        except KernelFault as fault:
+            attempt.has_faulted = True
+            if any(finding.kind == "timeout" for finding in fault.findings):
+                attempt.is_checkable = False
+                result.failures.append(f"it timed out: timeout_ms is {plan.timeout_ms:g}")
+            else:
+                result.failures.append(str(fault))
+            return
+        announce(None)
+        outcome, milliseconds = outcome or launched, min(milliseconds, launched.seconds * 1000)
+        del ready, launched
+        if milliseconds < min([plan.max_milliseconds, *thresholds]):
+            break
+    assert outcome
+    result.milliseconds = milliseconds
+    if milliseconds > plan.max_milliseconds:
+        result.failures.append(f"it took {milliseconds:.3f} ms: max_execution_time_ms is {plan.max_milliseconds:g}")
+    result.verdicts = [judge(expectation, outcome.arrays, milliseconds) for expectation in plan.expectations]
+
+
+def check(case: Case, attempt: Attempt, device: Device, announce: Announce) -> None:
+    result = attempt.result
+    plan = _plan(case, result, device)
+    allowance = max(_LEAST_CHECK_SECONDS, plan.timeout_ms / 1000, _CHECK_SLOWDOWN * (result.milliseconds or 0) / 1000)
+    job = replace(plan.job, checks=plan.checks, timeout=allowance)
+    announce(allowance + _COMPILE_SECONDS)  # A checked kernel is compiled as it is launched.
+    try:
+        result.findings = jobs.run(job, device, _noting(result)).findings
+    except KernelFault as fault:
+        attempt.has_faulted = True
+        result.findings = [finding for finding in fault.findings if finding.kind != "timeout"]
+        if len(result.findings) < len(fault.findings):
+            advice = 'raise timeout_ms past that, or check fewer groups with "check": {"groups": [0]}'
+            result.errors.append(f"the sanitizer did not finish in {allowance:.0f} s; {advice}")
+            return
+        if not any(finding.severity == "error" for finding in fault.findings):
+            result.failures.append(str(fault))
+    result.checked = True
+
+
+def _plan(case: Case, result: CaseResult, device: Device) -> Plan:
+    return suite_file.plan(case, _noting(result), device._backend.capabilities.loads_metallib)
+
+
+def _noting(result: CaseResult) -> jobs.Notify:
+    return lambda note: result.notes.extend({note} - set(result.notes))
+
+
+def _bytes_used(ready: jobs.Prepared) -> int:
+    return sum(
+        sum(math.prod(level.shape) for level in each._levels) * each._format.dtype.itemsize
+        if isinstance(each, Texture)
+        else each.nbytes
+        for each in ready.resident.values()
+    )
+
+
+def _is_too_large(size: int, plan: Plan, result: CaseResult) -> bool:
+    result.memory_bytes = size
+    if size > plan.max_megabytes * MEGABYTE:
+        used = f"its buffers and textures take {size:,} bytes"
+        result.failures.append(f"{used}: max_memory_usage_mb is {plan.max_megabytes:g}")
+    return size > plan.max_megabytes * MEGABYTE

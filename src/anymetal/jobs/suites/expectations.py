@@ -1,0 +1,211 @@
+"""A test case's `assertions` and `expected_outputs`: reading them, and judging a launch by them."""
+
+import math
+import operator
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anymetal.core.errors import InputError, suggest
+from anymetal.jobs import differences, inputs
+from anymetal.jobs.differences import USUAL_TOLERANCES, Tolerance, converted, is_float, spelled
+from anymetal.jobs.document import NON_FINITE, Section
+from anymetal.jobs.suites.results import Status, Verdict
+
+Arrays = Mapping[str, NDArray[Any]]
+_USUAL_NEARNESS = 0.001
+# Each type with its words for a pass and for a failure.
+_RELATIONS = {
+    "equals": ("equal to", "not"),
+    "not_equals": ("different from", "but must not be"),
+    "greater_than": ("greater than", "not greater than"),
+    "less_than": ("less than", "not less than"),
+    "near": ("near", "not near"),
+}
+_TYPES = (*_RELATIONS, "buffer_equals", "buffer_near", "performance_lt")
+
+
+@dataclass(frozen=True)
+class ElementAssertion:
+    description: str
+    relation: str
+    buffer: str
+    index: int | tuple[int, ...]
+    expected: float | None
+    tolerance: float
+
+    def judge(self, arrays: Arrays, milliseconds: float) -> tuple[bool, str]:
+        if not self.buffer or self.expected is None:
+            raise InputError(
+                f"{self.relation} has nothing to compare: give '{'expected' if self.buffer else 'buffer_name'}'"
+            )
+        array, expected = _named(arrays, self.buffer), self.expected
+        place, actual = self._element(array)
+        if is_float(array.dtype) and self.relation != "near":
+            expected = float(converted(np.array([expected], np.float64), array.dtype)[0])
+        is_equal = actual == expected or (math.isnan(actual) and math.isnan(expected))
+        holds = {
+            "equals": is_equal,
+            "not_equals": not is_equal,
+            "greater_than": actual > expected,
+            "less_than": actual < expected,
+            "near": is_equal or abs(actual - expected) <= self.tolerance,
+        }[self.relation]
+        margin = f" (tolerance {self.tolerance:g})" if self.relation == "near" else ""
+        words = _RELATIONS[self.relation][not holds]
+        return holds, f"{place} is {spelled(actual, array.dtype)}, {words} {self.expected}{margin}"
+
+    def _element(self, array: NDArray[Any]) -> tuple[str, float]:
+        index, shape = (self.index, array.shape) if isinstance(self.index, tuple) else ((self.index,), (array.size,))
+        place = differences.subscript(self.buffer, index)
+        if len(index) != len(shape) or not all(map(operator.contains, map(range, shape), index)):
+            raise InputError(f"there is no {place}: its shape is {list(array.shape)}")
+        if not differences.is_number(array.dtype):
+            raise InputError(f"{place} is {array.dtype}, not a number; compare it in 'expected_outputs'")
+        return place, (float if is_float(array.dtype) else int)(array.reshape(shape)[index])
+
+
+@dataclass(frozen=True)
+class TimeAssertion:
+    description: str
+    threshold: float | None
+
+    def judge(self, arrays: Arrays, milliseconds: float) -> tuple[bool, str]:
+        if self.threshold is None:
+            raise InputError("performance_lt has nothing to compare: give 'threshold_ms'")
+        holds = milliseconds < self.threshold
+        return holds, f"it took {milliseconds:.3f} ms, {'' if holds else 'not '}less than {self.threshold:g} ms"
+
+
+@dataclass(frozen=True)
+class ExpectedOutput:
+    description: str
+    buffer: str
+    values: NDArray[Any] | list[float] | None  # a whole buffer, or the start of one
+    tolerance: Tolerance | None
+    usual_tolerances: Mapping[str, Tolerance]
+
+    def judge(self, arrays: Arrays, milliseconds: float) -> tuple[bool, str]:
+        if not self.buffer or self.values is None:
+            missing = "'data' or 'file'" if self.buffer else "'name'"
+            raise InputError(f"an expected output has nothing to compare: give {missing}")
+        expected, actual = self._aligned(self.values, _named(arrays, self.buffer))
+        if not actual.size:
+            raise InputError(f"'{self.buffer}' is empty, so there is nothing to compare")
+        problems = differences.mismatches(self.buffer, expected, actual, self.tolerance, self.usual_tolerances)
+        return not problems, "; ".join(problems) or f"{actual.size:,} elements of {self.buffer} are as expected"
+
+    def _aligned(self, values: NDArray[Any] | list[float], actual: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        if isinstance(values, list):
+            if len(values) > actual.size:
+                raise InputError(f"'data' has {len(values):,} values, and '{self.buffer}' only {actual.size:,}")
+            is_whole = all(isinstance(value, int) and 0 <= value < 2**64 for value in values)
+            listed = np.array(values, np.uint64) if is_whole else np.array(values)
+            listed = listed.astype(np.float64) if listed.dtype.hasobject else listed
+            return converted(listed, actual.dtype), actual.reshape(-1)[: len(values)]
+        if values.dtype.names and not actual.dtype.names and values.nbytes == actual.nbytes:
+            return values, actual.reshape(-1).view(values.dtype).reshape(values.shape)  # Generated structs are bytes.
+        shapes = [[size for size in array.shape if size != 1] for array in (values, actual)]
+        if values.size != actual.size or (min(map(len, shapes)) > 1 and shapes[0] != shapes[1]):
+            raise InputError(f"'{self.buffer}' has the shape {list(actual.shape)}, and its file {list(values.shape)}")
+        shape = max(actual.shape, values.shape, key=len)
+        return converted(inputs.as_stored(values, actual.dtype), actual.dtype).reshape(shape), actual.reshape(shape)
+
+
+Expectation = ElementAssertion | TimeAssertion | ExpectedOutput
+
+
+def judge(expectation: Expectation, arrays: Arrays, milliseconds: float) -> Verdict:
+    try:
+        holds, message = expectation.judge(arrays, milliseconds)
+        status = Status.PASS if holds else Status.FAIL
+    except InputError as error:
+        status, message = Status.ERROR, str(error)
+    return Verdict(status, f"{expectation.description}: {message}" if expectation.description else message)
+
+
+def read_expectations(case: Section) -> list[Expectation]:
+    usual, given = dict(USUAL_TOLERANCES), case.section("tolerances")
+    for name in sorted(given.content, key=lambda name: name not in given.inherited):
+        try:
+            dtype, _ = inputs.element_type(name)
+        except InputError as error:
+            raise given.error(name, str(error)) from None
+        usual[dtype.name] = _tolerance(given, name)
+    return [
+        *map(_assertion, case.sections("assertions")),
+        *(_output(each, usual) for each in case.sections("expected_outputs")),
+    ]
+
+
+def _named(arrays: Arrays, name: str) -> NDArray[Any]:
+    if name not in arrays:
+        raise InputError(f"there is no buffer '{name}'{suggest(name, arrays)}")
+    return arrays[name]
+
+
+def _assertion(section: Section) -> Expectation:
+    section.allow_only(["type", "description", "buffer_name", "index", "expected", "tolerance", "threshold_ms"])
+    section.require("type", str)
+    kind, description, content = (
+        section.choice("type", _TYPES, ""),
+        section.get("description", str, ""),
+        section.content,
+    )
+    if kind == "performance_lt":
+        return TimeAssertion(
+            description, section.amount("threshold_ms", float, 0.0) if "threshold_ms" in content else None
+        )
+    index = tuple(content["index"]) if isinstance(content.get("index"), list) else section.get("index", int, 0)
+    if isinstance(index, tuple) and not all(type(number) is int for number in index):
+        raise section.error("index", "must be a whole number, or a list of them")
+    return ElementAssertion(
+        description,
+        kind.removeprefix("buffer_"),
+        section.get("buffer_name", str, ""),
+        index,
+        _number(section, "expected", content["expected"]) if "expected" in content else None,
+        section.amount("tolerance", float, 0.0) or _USUAL_NEARNESS,
+    )
+
+
+def _output(section: Section, usual: Mapping[str, Tolerance]) -> ExpectedOutput:
+    section.allow_only(["name", "buffer_name", "description", "size", "data", "file", "tolerance"])
+    data = [_number(section, f"data[{at}]", value) for at, value in enumerate(section.get("data", list, []))]
+    values: NDArray[Any] | list[float] | None = data or None
+    if file := section.get("file", str, ""):
+        if data:
+            raise section.error("file", "cannot be given with 'data'")
+        try:
+            values = inputs.load_array(section.locate(file))
+        except InputError as error:
+            raise section.error("file", str(error)) from None
+    return ExpectedOutput(
+        section.get("description", str, ""),
+        section.get("name", str, section.get("buffer_name", str, "")),
+        values,
+        _tolerance(section, "tolerance") if "tolerance" in section.content else None,
+        usual,
+    )
+
+
+def _number(section: Section, key: str, value: Any) -> float:
+    if isinstance(value, str) and value.lower() in NON_FINITE:
+        return float(value)
+    if not isinstance(value, int | float) or (isinstance(value, int) and abs(value) > sys.float_info.max):
+        raise section.error(key, f"must be a number, or one of {', '.join(NON_FINITE)} in quotes")
+    return value if isinstance(value, float) else int(value)
+
+
+def _tolerance(parent: Section, key: str) -> Tolerance:
+    if not isinstance(parent.content[key], dict):
+        return Tolerance(parent.amount(key, float, 0.0))
+    section = parent.section(key)
+    section.allow_only(["absolute", "relative", "ulps"])
+    return Tolerance(
+        section.amount("absolute", float, 0.0), section.amount("relative", float, 0.0), section.amount("ulps", int, 0)
+    )

@@ -1,0 +1,54 @@
+"""Runs a suite's cases, one after another."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+from anymetal.core.errors import DeviceError, InputError
+from anymetal.jobs.suites import suite_file
+from anymetal.jobs.suites.case import Attempt
+from anymetal.jobs.suites.results import CaseResult, Status, SuiteResult
+from anymetal.jobs.suites.suite_file import Case, Suite
+from anymetal.jobs.suites.worker import Worker
+
+
+def run_suite(
+    suite: Suite, device: str | None, check: bool | None, on_progress: Callable[[SuiteResult], None]
+) -> SuiteResult:
+    """With `check` None, cases are checked where the device can. `on_progress` is called first and after each case."""
+    for case in suite.cases:
+        suite_file.validate(case)
+    with closing(Worker("cpu" if check and device in (None, "auto") else device)) as worker:
+        facts = worker.start()
+        if check and not facts.runs_checks:
+            raise InputError(f"kernels are checked on the CPU, not on {facts.name}")
+        results = SuiteResult(suite.name, suite.description, str(suite.file), facts.name, facts.description)
+        on_progress(results)
+        stopper = None
+        for case in suite.cases:
+            result, start = CaseResult(case.name, case.description, case.skipped), time.perf_counter()
+            if stopper and case.skipped is None:
+                result.skipped = f"not run, since '{stopper}' did not pass"
+            if result.skipped is None:
+                result = _run_case(case, result, worker, facts.runs_checks and check is not False)
+            result.wall_seconds = time.perf_counter() - start
+            if suite.stop_on_failure and result.status in (Status.FAIL, Status.ERROR):
+                stopper = case.name
+            results.cases.append(result)
+            on_progress(results)
+    return results
+
+
+def _run_case(case: Case, result: CaseResult, worker: Worker, check: bool) -> CaseResult:
+    if case.refusal:
+        result.errors.append(case.refusal)
+        return result
+    attempt = Attempt(result)
+    try:
+        attempt = worker.run("measure", case, attempt)
+        if check and attempt.is_checkable:
+            attempt = worker.run("check", case, attempt)
+    except DeviceError as error:
+        attempt.result.errors.append(str(error))
+        attempt.result.device_failed = True
+    return attempt.result

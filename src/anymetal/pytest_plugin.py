@@ -1,0 +1,73 @@
+"""The pytest plugin. pytest loads it in every project, so it imports the runtime only for a test that uses it."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import pytest
+
+import anymetal
+
+if TYPE_CHECKING:
+    from anymetal.runtime.device import Device
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("anymetal", "Metal kernels")
+    group.addoption(
+        "--metal-device",
+        action="append",
+        metavar="NAME[,NAME]",
+        help="the devices of the metal_device fixture; by default all that work here",
+    )
+    group.addoption("--no-metal-check", action="store_true", help="do not run kernels under the sanitizer on the CPU")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "metal_check(setting): False for no sanitizer in this test, or the anymetal.Checks to use"
+    )
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "metal_device" in metafunc.fixturenames and not _names_its_devices(metafunc):
+        asked = [name.strip() for names in metafunc.config.getoption("metal_device") or () for name in names.split(",")]
+        # With none, the fixture says why the CPU is missing; an empty list would be a silent skip.
+        names = list(dict.fromkeys(filter(None, asked))) or [device.name for device in anymetal.devices()] or ["cpu"]
+        metafunc.parametrize("metal_device", names, indirect=True)
+
+
+def _names_its_devices(metafunc: pytest.Metafunc) -> bool:
+    for mark in metafunc.definition.iter_markers("parametrize"):
+        names = mark.args[0] if mark.args else mark.kwargs["argnames"]
+        if "metal_device" in (names.replace(",", " ").split() if isinstance(names, str) else names):
+            return True
+    return False
+
+
+@pytest.fixture
+def metal_device(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> "Device":
+    """Each device in turn, which is also what "auto" picks. On the CPU, libraries loaded in the test are checked."""
+    from anymetal.sanitizer.checks import checks_from
+
+    mark = request.node.get_closest_marker("metal_check")
+    if mark and (len(mark.args) != 1 or mark.kwargs):
+        pytest.fail("metal_check takes one argument: True, False or an anymetal.Checks", pytrace=False)
+    try:
+        device = anymetal.device(getattr(request, "param", None))
+        checks = checks_from(mark.args[0] if mark else True)
+    except anymetal.Error as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
+    monkeypatch.setenv("ANYMETAL_DEVICE", device.name)
+    if device._backend.capabilities.runs_checks and not request.config.getoption("no_metal_check"):
+        monkeypatch.setattr(device, "_checks_by_default", checks)
+    device.breaker.reset()  # One test's timeouts must not refuse another's launches.
+    return device
+
+
+@pytest.fixture
+def metal_sweep(metal_device: "Device") -> Callable[..., None]:
+    """`metal_sweep(launch, reference)` tests a kernel at the sizes 1, 31, 33 and 1025."""
+    from anymetal.jobs.sweep import sweep
+
+    return functools.partial(sweep, metal_device)

@@ -48,6 +48,8 @@ QUIET = {
     "a barrier that the rest have no need of": f"if (t < 40) {{ s[t] = t; {BARRIER} out[i] = s[39 - t]; }}",
     "returning from a loop with a barrier": f"for (uint k = 0; ; k++) {{ {BARRIER} "
     "if (k == t) { out[i] = 1; return; } }",
+    "a table of threadgroup addresses": f"threadgroup uint r[64]; threadgroup uint* both[2] = {{s, r}}; "
+    f"both[x[1]][t] = t; {BARRIER} out[i] = r[63 - t];",
     "a SIMD barrier": "s[t] = t; simdgroup_barrier(mem_flags::mem_threadgroup); out[i] = s[t ^ 1];",
     "a device barrier": "out[i] = i; threadgroup_barrier(mem_flags::mem_device); s[t] = out[63 - i];",
     "neighbouring bytes": "((device uchar*)out)[i] = 1; ((device ushort*)out)[32 + (i * 7) % 64] = 2;",

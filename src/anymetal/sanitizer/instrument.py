@@ -29,7 +29,7 @@ from anymetal.sanitizer.wraps import follow_wraps
 _HERE = Path(__file__).parent
 _TABLES = "am_tables"
 _INLINE = [*specialise.INLINE, "sccp", *specialise.INLINE]  # Again, for function pointers that have become known.
-_TIDY = ["sroa", "sccp", "simplify_cfg", "sroa", "aggressive_dce", "simplify_cfg"]
+_TIDY = ["sroa", "sccp", "simplify_cfg", "sroa", "aggressive_dce", "simplify_cfg", "global_dead_code_eliminate"]
 _ATTRIBUTES = "nounwind null_pointer_is_valid"
 
 

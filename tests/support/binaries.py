@@ -7,9 +7,9 @@ import struct
 from dataclasses import dataclass
 from pathlib import Path
 
-import ziglang
+import pytest
 
-_LIBC = Path(ziglang.__file__).with_name("lib") / "libc"
+_LIBC = Path(pytest.importorskip("ziglang").__file__).with_name("lib") / "libc"
 _SYMBOL_TABLE, _LOAD_LIBRARY, _CODE_SIGNATURE = 0x2, 0xC, 0x1D
 
 

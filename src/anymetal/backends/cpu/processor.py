@@ -3,10 +3,14 @@
 import contextlib
 import ctypes
 import functools
+import glob
 import platform
 import sys
+from pathlib import Path
 
 _CPUINFO = "/proc/cpuinfo"
+_CACHES = "/sys/devices/system/cpu/cpu0/cache/index*"
+_ONLINE = "/sys/devices/system/cpu/online"
 
 
 def name() -> str:
@@ -23,6 +27,28 @@ def identity() -> str:
     if sys.platform == "darwin":
         return " ".join(sysctl_text(f"machdep.cpu.{key}") for key in ("brand_string", "features", "leaf7_features"))
     return " ".join(_cpuinfo().get(key, "") for key in ("model name", "model", "flags", "CPU part", "Features"))
+
+
+def cache_bytes() -> int:
+    """The last level of cache, over all cores. 0 if the system does not say, as Apple silicon does not."""
+    if sys.platform == "darwin":
+        value, size = ctypes.c_uint64(), ctypes.c_size_t(8)
+        ctypes.CDLL(None).sysctlbyname(
+            b"hw.l3cachesize", ctypes.byref(value), ctypes.byref(size), None, ctypes.c_size_t(0)
+        )
+        return value.value
+    sizes = [0]
+    for cache in map(Path, glob.glob(_CACHES)):
+        with contextlib.suppress(OSError, ValueError, ZeroDivisionError):
+            copies = -(-_cores_in(Path(_ONLINE)) // _cores_in(cache / "shared_cpu_list"))
+            sizes.append(copies * int((cache / "size").read_text().strip().removesuffix("K")) << 10)
+    return max(sizes)
+
+
+def _cores_in(file: Path) -> int:
+    """Counts a list such as 0-3,8."""
+    spans = [span.split("-") for span in file.read_text().strip().split(",")]
+    return sum(int(span[-1]) - int(span[0]) + 1 for span in spans)
 
 
 def sysctl_text(key: str) -> str:

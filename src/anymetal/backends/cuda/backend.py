@@ -46,6 +46,8 @@ class CudaBackend(Backend):
             reads_host_memory=False,
             dlpack_device=(DLPACK_CUDA, index),
             is_nvidia=True,
+            cache_bytes=attribute("L2_CACHE_SIZE"),
+            bus_id="{:08x}:{:02x}:{:02x}.0".format(*map(attribute, ("PCI_DOMAIN_ID", "PCI_BUS_ID", "PCI_DEVICE_ID"))),
         )
         self.context = driver.call("cuDevicePrimaryCtxRetain", device)
         self.sticky_error: int | None = None

@@ -54,6 +54,7 @@ class MetalBackend(Backend):
             dlpack_device=(DLPACK_METAL, 0),
             has_unified_memory=bool(gpu.device.hasUnifiedMemory()),
             loads_metallib=True,
+            cache_bytes=0,  # Nor does it say this.
         )
 
     def allocate(self, size: int, shared: bool) -> int:

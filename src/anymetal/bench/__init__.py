@@ -1,0 +1,1 @@
+"""Timing, benchmarks, the load generator, and comparing results."""

@@ -1,0 +1,106 @@
+"""Notices when a device is being slowed down by heat, a power limit or its host."""
+
+import contextlib
+import ctypes
+import functools
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from anymetal.backends.interface import DLPACK_CPU
+from anymetal.host import probing
+from anymetal.runtime.device import Device
+
+# Gives the causes of throttling now, or since it was last called.
+Sensor = Callable[[], set[str]]
+
+_NVML_REASONS = {0x04: "power cap", 0x08: "hardware slowdown", 0x20: "heat", 0x40: "heat", 0x80: "power brake"}
+_STOLEN_SHARE, _LEAST_STOLEN_TICKS = 0.05, 2
+
+
+def sensor_of(device: Device) -> Sensor | None:
+    """None where the system does not tell."""
+    capabilities = device._backend.capabilities
+    if capabilities.is_nvidia:
+        return _nvidia_sensor(capabilities.bus_id)
+    if sys.platform == "darwin":
+        return _macos_sensor()
+    return _LinuxSensor.if_any() if capabilities.dlpack_device[0] == DLPACK_CPU else None
+
+
+def described(causes: frozenset[str] | None) -> str:
+    return "unknown" if causes is None else ", ".join(sorted(causes)) or "none"
+
+
+@functools.cache
+def _nvidia_sensor(bus_id: str) -> Sensor | None:
+    try:
+        nvml = ctypes.CDLL("libnvidia-ml.so.1")
+        handle, count, mask = ctypes.c_void_p(), ctypes.c_uint(), ctypes.c_ulonglong()
+        if nvml.nvmlInit_v2():
+            return None
+        # NVML numbers devices differently from CUDA, so an index serves only where there is one.
+        if nvml.nvmlDeviceGetHandleByPciBusId_v2(bus_id.encode(), ctypes.byref(handle)) and (
+            nvml.nvmlDeviceGetCount_v2(ctypes.byref(count))
+            or count.value != 1
+            or nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(handle))
+        ):
+            return None
+        query = getattr(nvml, "nvmlDeviceGetCurrentClocksEventReasons", None)
+        query = query or nvml.nvmlDeviceGetCurrentClocksThrottleReasons  # its name before driver 535
+    except (OSError, AttributeError):
+        return None
+
+    def sense() -> set[str]:
+        failed = query(handle, ctypes.byref(mask))
+        return {cause for bit, cause in _NVML_REASONS.items() if mask.value & bit and not failed}
+
+    return None if query(handle, ctypes.byref(mask)) else sense
+
+
+@functools.cache
+def _macos_sensor() -> Sensor | None:
+    system, token, level = ctypes.CDLL(None), ctypes.c_int(), ctypes.c_uint64()
+    with contextlib.suppress(AttributeError):
+        if not system.notify_register_check(b"com.apple.system.thermalpressurelevel", ctypes.byref(token)):
+            return lambda: {"heat"} if not system.notify_get_state(token, ctypes.byref(level)) and level else set()
+    return None
+
+
+class _LinuxSensor:
+    """Linux counts throttling, so a cause is a count that has grown."""
+
+    def __init__(self) -> None:
+        self._thermal = probing.matching(probing.ROOT, "sys/devices/system/cpu/cpu*/thermal_throttle/*_throttle_count")
+        group = probing.first_match(r"^0::/(.*)", probing.text_of(probing.ROOT / "proc/self/cgroup")) or ""
+        self._quotas = [probing.ROOT / "sys/fs/cgroup" / folder / "cpu.stat" for folder in (group, "cpu")]
+        self._counts = self._read()
+
+    @classmethod
+    def if_any(cls) -> Sensor | None:
+        sensor = cls()
+        return sensor if sensor._counts else None
+
+    def __call__(self) -> set[str]:
+        before, self._counts = self._counts, self._read()
+        grown = {name: count - before.get(name, count) for name, count in self._counts.items()}
+        causes = {name for name in ("heat", "CPU quota") if grown.get(name, 0) > 0}
+        if grown.get("stolen", 0) >= max(_LEAST_STOLEN_TICKS, _STOLEN_SHARE * grown.get("ticks", 0)):
+            causes.add("time stolen by the hypervisor")
+        return causes
+
+    def _read(self) -> dict[str, int]:
+        counts = {}
+        for name, files, pattern in (
+            ("heat", self._thermal, r"(\d+)"),
+            ("CPU quota", self._quotas, r"^nr_throttled (\d+)"),
+        ):
+            if found := [int(text) for file in files if (text := _match(pattern, file))]:
+                counts[name] = sum(found)
+        if ticks := (_match(r"^cpu((?: +\d+){8})", probing.ROOT / "proc/stat") or "").split():
+            counts |= {"ticks": sum(map(int, ticks)), "stolen": int(ticks[-1])}
+        return counts
+
+
+def _match(pattern: str, file: Path) -> str | None:
+    return probing.first_match(pattern, probing.text_of(file))

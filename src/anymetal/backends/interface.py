@@ -29,6 +29,8 @@ class Capabilities:
     has_unified_memory: bool = False  # shared storage is as fast as private
     loads_metallib: bool = False
     runs_checks: bool = False
+    has_forward_progress: bool = False  # a threadgroup may wait for an earlier one
+    driver: str = ""  # its version, where it is not the system's
     cache_bytes: int = 0  # of the last level before memory; 0 where the system does not say
     bus_id: str = ""  # the PCI address, by which a vendor's monitoring library knows the device
 

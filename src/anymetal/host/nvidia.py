@@ -10,7 +10,7 @@ from anymetal.host import probing
 from anymetal.host.component import Component
 
 _DRIVER = Component("cuda-driver", tested="580.178.04")
-_BINDINGS = Component("cuda-bindings")
+_BINDINGS = Component("cuda-bindings", tested="13.3")
 _TOOLKIT = Component("cuda-toolkit", tested="13.0")
 _REINSTALL = "reinstall NVIDIA's driver and restart the machine"
 # By the result of cuInit.

@@ -132,9 +132,8 @@ class _Follower:
 
         opcode, kind = found.opcode, found.type
         if opcode == "load":
-            pair = emit(
-                f"call {{ i64, i64 }} @am_load_wrap(ptr {found.operand(1).value}, i64 {emit(f'zext i16 {found.result} to i64')})"
-            )
+            bits = emit(f"zext i16 {found.result} to i64")
+            pair = emit(f"call {{ i64, i64 }} @am_load_wrap(ptr {found.operand(1).value}, i64 {bits})")
             site = emit(f"extractvalue {{ i64, i64 }} {pair}, 1")
             return _Wrap(emit(f"extractvalue {{ i64, i64 }} {pair}, 0"), emit(f"trunc i64 {site} to i32"))
         if opcode == "select":

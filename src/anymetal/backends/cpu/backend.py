@@ -56,6 +56,7 @@ class CpuBackend(Backend):
             reads_host_memory=True,
             dlpack_device=(DLPACK_CPU, 0),
             runs_checks=True,
+            has_forward_progress=True,
             cache_bytes=processor.cache_bytes(),
         )
         self._kept: deque[tuple[int, object]] = deque()

@@ -45,6 +45,8 @@ class CudaBackend(Backend):
             max_threadgroup_memory=attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
             reads_host_memory=False,
             dlpack_device=(DLPACK_CUDA, index),
+            has_forward_progress=True,
+            driver=f"CUDA {driver.call('cuDriverGetVersion')}",
             is_nvidia=True,
             cache_bytes=attribute("L2_CACHE_SIZE"),
             bus_id="{:08x}:{:02x}:{:02x}.0".format(*map(attribute, ("PCI_DOMAIN_ID", "PCI_BUS_ID", "PCI_DEVICE_ID"))),

@@ -29,6 +29,8 @@ def pytest_addoption(parser):
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ.pop("ANYMETAL_DEVICE", None)
+    os.environ.pop("ANYMETAL_LEDGER", None)
+    os.environ["XDG_CONFIG_HOME"] = str(tmp_path_factory.mktemp("config"))
     os.environ["ANYMETAL_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
 
 

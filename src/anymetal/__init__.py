@@ -1,6 +1,6 @@
 """Run unmodified Metal compute kernels on an Apple GPU, an NVIDIA GPU or any CPU.
 
-The public API is what `__all__` lists. Every submodule is private.
+The public API is what `__all__` lists. Every submodule but `ops` is private.
 """
 
 import importlib
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from anymetal.core.errors import CompileError, DeviceError, Error, Finding, KernelFault, KernelWarning, LaunchError
 
 if TYPE_CHECKING:
+    from anymetal import ops
     from anymetal.jobs.launches.recording import save_launch
     from anymetal.runtime.batch import Batch
     from anymetal.runtime.buffer import Buffer
@@ -47,6 +48,7 @@ __all__ = [
     "devices",
     "load",
     "metal_kernel",
+    "ops",
     "save_launch",
 ]
 
@@ -79,6 +81,8 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "ops":
+            return importlib.import_module("anymetal.ops")
         if name not in _HOMES:
             raise AttributeError(f"module 'anymetal' has no attribute '{name}'")
         globals()[name] = getattr(importlib.import_module(f"anymetal.{_HOMES[name]}"), name)

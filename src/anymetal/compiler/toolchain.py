@@ -57,11 +57,11 @@ def output_of(tool: str, arguments: Sequence[str], source: bytes = b"") -> bytes
 def fingerprint() -> str:
     """Changes whenever anything that shapes compiled code does."""
     binary = os.stat(zig())
-    return f"{binary.st_size}-{binary.st_mtime_ns}-{_own_fingerprint()}"
+    return f"{binary.st_size}-{binary.st_mtime_ns}-{own_fingerprint()}"
 
 
 @functools.cache
-def _own_fingerprint() -> str:
+def own_fingerprint() -> str:
     digest = hashlib.sha256()
     for room in ("core", "compiler", "backends", "sanitizer"):
         for folder, subfolders, names in os.walk(_PACKAGE / room):

@@ -1,0 +1,100 @@
+"""What reports and ledgers share: their version, their context, and the key of a row."""
+
+import functools
+import hashlib
+import json
+import math
+import os
+import platform
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import anymetal
+from anymetal.compiler import toolchain
+from anymetal.core.errors import DeviceError
+from anymetal.core.files import atomic_output
+from anymetal.jobs.document import Section
+from anymetal.runtime.device import Device
+
+VERSION = 1
+REPORT, LEDGER = "anymetal.route-report", "anymetal.route-ledger"
+DOMAINS = ("device", "end_to_end")
+
+
+class Key(NamedTuple):
+    op: str
+    shape: tuple[int, ...]  # the number of elements, or M, N and K
+    dtype: str
+
+    def __str__(self) -> str:
+        return f"{self.op}:{'x'.join(map(str, self.shape))}:{self.dtype}"
+
+    @staticmethod
+    def read(row: Section) -> "Key":
+        shape = row.require("shape", list)
+        if not all(type(size) is int for size in shape):
+            raise row.error("shape", "must be a list of whole numbers")
+        return Key(row.require("op", str), tuple(shape), row.require("dtype", str))
+
+
+def default_ledger() -> Path:
+    if chosen := os.environ.get("ANYMETAL_LEDGER"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "anymetal", "routes.json")
+
+
+def digest_of(value: Any) -> str:
+    return "sha256:" + hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def context_of(device: Device) -> dict[str, str]:
+    """All that must be the same for evidence to carry over. The host's name is hashed, so a ledger can be shared."""
+    capabilities = device._backend.capabilities
+    return {
+        "device": device.name,
+        "physical_device": f"{device.description}, {capabilities.compute_units} compute units",
+        "host": digest_of(platform.node())[:23],
+        "os_version": f"{platform.system()} {platform.release()} {platform.machine()}",
+        "sdk_version": capabilities.driver or "the system's",
+        **_fingerprints(),
+    }
+
+
+@functools.cache
+def _fingerprints() -> dict[str, str]:
+    try:
+        clang_bytes = os.stat(toolchain.zig()).st_size
+    except DeviceError:
+        clang_bytes = 0
+    files = sorted(path for path in Path(__file__).parents[1].rglob("*") if path.suffix in (".py", ".metal", ".h"))
+    return {
+        "compiler_fingerprint": digest_of([clang_bytes, toolchain.own_fingerprint()]),
+        "runtime_fingerprint": digest_of(
+            [anymetal.__version__, np.__version__, *(path.read_text("utf-8") for path in files)]
+        ),
+    }
+
+
+def read(path: Path, schema: str) -> Section:
+    top = Section.read(path)
+    if top.get("schema", str, "") != schema:
+        raise top.error("schema", f"must be '{schema}'")
+    if not 1 <= top.require("version", int) <= VERSION:
+        raise top.error("version", f"this anymetal reads up to version {VERSION}")
+    return top
+
+
+def numbers(row: Section, key: str, values: Any) -> list[float]:
+    if not (
+        isinstance(values, list)
+        and all(type(v) in (int, float) and abs(v) < 1e300 and math.isfinite(v) for v in values)
+    ):
+        raise row.error(key, "must hold finite numbers")
+    return values
+
+
+def write(path: Path, document: dict[str, Any]) -> None:
+    with atomic_output(path) as file:
+        file.write(json.dumps(document, indent=1).encode() + b"\n")

@@ -1,0 +1,61 @@
+"""One way to carry out an operation."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from anymetal.backends.interface import Capabilities
+from anymetal.core.errors import LaunchError
+from anymetal.core.types import SCALARS
+from anymetal.runtime import library
+from anymetal.runtime.buffer import Buffer
+from anymetal.runtime.device import Device
+
+KERNELS = Path(__file__).with_name("kernels")
+Work = Callable[[], object]  # queues the operation on the default queue
+_METAL_NAMES = {dtype: name for name, (dtype, _) in SCALARS.items() if name != "bool"}
+
+
+@dataclass(frozen=True)
+class Route:
+    prepare: Callable[..., Work]  # takes the output, the inputs and the operation's options
+    needs: str = ""  # a field of Capabilities
+
+    def runs_on(self, capabilities: Capabilities) -> bool:
+        return not self.needs or bool(getattr(capabilities, self.needs))
+
+
+def metal_name(dtype: np.dtype[Any]) -> str:
+    if (name := _name_of(dtype)) is None:
+        raise LaunchError(f"Metal has no type for {dtype}; use one of {', '.join(_METAL_NAMES)}")
+    return name
+
+
+@functools.cache
+def _name_of(dtype: np.dtype[Any]) -> str | None:
+    return _METAL_NAMES.get(dtype.name) if dtype.isnative else None
+
+
+def is_float(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind not in "iu"
+
+
+def are_aligned(*buffers: Buffer) -> bool:
+    return all(buffer._address % 16 == 0 for buffer in buffers)
+
+
+def load(device: Device, file: str, **defines: Any) -> library.Library:
+    return _load(device, file, tuple(defines.items()), device._checks_by_default is not None)
+
+
+@functools.lru_cache(maxsize=256)
+def _load(device: Device, file: str, defines: tuple[tuple[str, Any], ...], _is_checked: bool) -> library.Library:
+    return library.load(KERNELS / file, device, defines=dict(defines), math="safe")
+
+
+def ceil_div(count: int, size: int) -> int:
+    return -(-count // size)

@@ -4,13 +4,13 @@ import functools
 import math
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
-from anymetal.runtime import library
+from anymetal.bench import kernels
 from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.device import Device
+from anymetal.runtime.queue import Event
 
 Work = Callable[[], object]  # queues on the default queue
 
@@ -34,7 +34,7 @@ class Stopwatch:
         began = time.perf_counter()
         start = self.device.event()
         work()
-        end = self.device.event().wait()
+        end = reached(self.device, self.device.event())
         wall = time.perf_counter() - began
         return end.seconds_since(start), wall
 
@@ -42,11 +42,13 @@ class Stopwatch:
         self.device.synchronize()
         began = time.perf_counter()
         work()
-        self.device.synchronize()
+        finish(self.device)
         return time.perf_counter() - began
 
-    def flush_caches(self) -> None:
+    def cold_seconds(self, timer: Callable[[Work], float], work: Work) -> float:
+        """One of the timers above, after twice the cache's size has been written."""
         self._eviction.fill(0)
+        return timer(work)
 
     @functools.cached_property
     def _eviction(self) -> Buffer:
@@ -54,7 +56,7 @@ class Stopwatch:
 
     @functools.cached_property
     def _hold(self) -> Work:
-        kernel = library.load(Path(__file__).with_name("hold.metal"), self.device, check=False)["hold"]
+        kernel = kernels.kernel(self.device, "hold", "hold")
         groups = self.device._backend.capabilities.compute_units or 1  # so that no CPU worker falls asleep
         hold = functools.partial(kernel, self.device.zeros(groups, np.uint32), groups=groups, group_size=1)
 
@@ -69,6 +71,17 @@ class Stopwatch:
 @functools.lru_cache(maxsize=1)
 def stopwatch_of(device: Device) -> Stopwatch:
     return Stopwatch(device)
+
+
+def reached(device: Device, event: Event) -> Event:
+    """Waits with no naps, which a wall clock would count. A device that runs on our own cores wakes us itself."""
+    while not (device._backend.capabilities.reads_host_memory or event.done):
+        pass
+    return event.wait()
+
+
+def finish(device: Device) -> None:
+    reached(device, device.event())
 
 
 def recorded(device: Device, work: Work, times: int = 1) -> Work:

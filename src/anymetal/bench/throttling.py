@@ -1,9 +1,12 @@
-"""Notices when a device is being slowed down by heat, a power limit or its host."""
+"""Notices when a device is being slowed down by heat, a power limit or other work."""
 
 import contextlib
 import ctypes
 import functools
+import os
+import re
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,7 +18,8 @@ from anymetal.runtime.device import Device
 Sensor = Callable[[], set[str]]
 
 _NVML_REASONS = {0x04: "power cap", 0x08: "hardware slowdown", 0x20: "heat", 0x40: "heat", 0x80: "power brake"}
-_STOLEN_SHARE, _LEAST_STOLEN_TICKS = 0.05, 2
+_SHARES = {"hypervisor": 0.05, "other processes": 0.15}  # of our cores' time
+_LEAST_TICKS, _ENOUGH_TICKS = 3, 40
 
 
 def sensor_of(device: Device) -> Sensor | None:
@@ -74,6 +78,7 @@ class _LinuxSensor:
         self._thermal = probing.matching(probing.ROOT, "sys/devices/system/cpu/cpu*/thermal_throttle/*_throttle_count")
         group = probing.first_match(r"^0::/(.*)", probing.text_of(probing.ROOT / "proc/self/cgroup")) or ""
         self._quotas = [probing.ROOT / "sys/fs/cgroup" / folder / "cpu.stat" for folder in (group, "cpu")]
+        self._cores = os.sched_getaffinity(0)
         self._counts = self._read()
 
     @classmethod
@@ -82,23 +87,28 @@ class _LinuxSensor:
         return sensor if sensor._counts else None
 
     def __call__(self) -> set[str]:
-        before, self._counts = self._counts, self._read()
-        grown = {name: count - before.get(name, count) for name, count in self._counts.items()}
+        now = self._read()
+        grown = {name: count - self._counts.get(name, count) for name, count in now.items()}
         causes = {name for name in ("heat", "CPU quota") if grown.get(name, 0) > 0}
-        if grown.get("stolen", 0) >= max(_LEAST_STOLEN_TICKS, _STOLEN_SHARE * grown.get("ticks", 0)):
-            causes.add("time stolen by the hypervisor")
+        ticks = grown.get("ticks", 0)
+        causes |= {name for name, share in _SHARES.items() if grown.get(name, 0) >= max(_LEAST_TICKS, share * ticks)}
+        if causes or ticks >= _ENOUGH_TICKS:  # Ticks are coarse, so short intervals add up.
+            self._counts = now
         return causes
 
-    def _read(self) -> dict[str, int]:
-        counts = {}
+    def _read(self) -> dict[str, float]:
+        counts: dict[str, float] = {}
         for name, files, pattern in (
             ("heat", self._thermal, r"(\d+)"),
             ("CPU quota", self._quotas, r"^nr_throttled (\d+)"),
         ):
             if found := [int(text) for file in files if (text := _match(pattern, file))]:
                 counts[name] = sum(found)
-        if ticks := (_match(r"^cpu((?: +\d+){8})", probing.ROOT / "proc/stat") or "").split():
-            counts |= {"ticks": sum(map(int, ticks)), "stolen": int(ticks[-1])}
+        lines = re.findall(r"^cpu(\d+)((?: +\d+){8})", probing.text_of(probing.ROOT / "proc/stat"), re.MULTILINE)
+        if cores := [map(int, ticks.split()) for core, ticks in lines if int(core) in self._cores]:
+            user, nice, system, *_, stolen = totals = [sum(column) for column in zip(*cores, strict=True)]
+            others = user + nice + system - time.process_time() * os.sysconf("SC_CLK_TCK")
+            counts |= {"ticks": sum(totals), "hypervisor": stolen, "other processes": others}
         return counts
 
 

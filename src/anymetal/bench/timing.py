@@ -87,9 +87,7 @@ def measure(
     def sample(work: Work) -> float:
         if reset:
             reset()
-        if cold:
-            watch.flush_caches()
-        return timer(work)
+        return watch.cold_seconds(timer, work) if cold else timer(work)
 
     work, runs = run, 1
     if reset:

@@ -8,7 +8,23 @@ from typing import Annotated
 import typer
 
 import anymetal
-from anymetal.cli import check, compile_files, devices, diff, doctor, list_kernels, run, test
+from anymetal.cli import (
+    bench,
+    check,
+    compare,
+    compile_files,
+    devices,
+    diff,
+    doctor,
+    list_kernels,
+    load,
+    routes,
+    run,
+    selftest,
+    spellings,
+    test,
+    tune,
+)
 from anymetal.cli.common import exit_status
 
 app = typer.Typer(
@@ -24,7 +40,15 @@ app.command("compile")(compile_files.compile_files)
 app.command("run")(run.run)
 app.command("check")(check.check)
 app.command("test")(test.test)
+app.command("tune")(tune.tune)
+app.add_typer(routes.app, name="routes")
 app.command("diff")(diff.diff)
+app.add_typer(bench.app, name="bench")
+app.command("compare")(compare.compare)
+app.command("load")(load.load)
+app.command("contend", context_settings={"allow_interspersed_args": False})(load.contend)
+app.command("selftest")(selftest.selftest)
+app.command("run reduction", hidden=True)(selftest.run_reduction)
 
 
 def _print_version(wanted: bool) -> None:
@@ -46,11 +70,11 @@ def _root(
 
 
 def main() -> None:
-    words = sys.argv[1:]
+    words = spellings.normalised(sys.argv[1:], bench.NAMES)
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
         sys.stdout.reconfigure(errors="backslashreplace")  # Names come from files, in any script.
     try:
-        app(["test", *words[1:]] if words[:1] == ["-test"] else words, prog_name="anymetal")  # gpumkat's spelling
+        app(words, prog_name="anymetal")
     except anymetal.Error as error:
         located = isinstance(error, anymetal.CompileError) and error.findings
         print(error if located else f"error: {error}", file=sys.stderr)

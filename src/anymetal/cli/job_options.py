@@ -80,19 +80,26 @@ class JobOptions:
         return Job(file, words[0], common.compile_options(None, None, None, None), arguments)
 
 
-def takes_job(verb: Callable[..., None]) -> Callable[..., None]:
-    """Shows typer the fields of JobOptions in place of the verb's first parameter."""
-    shared = inspect.signature(JobOptions).parameters
-    own = list(inspect.signature(verb).parameters.values())[1:]
+def takes_fields_of(options: type, come_first: bool) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Shows typer the fields of a dataclass in place of a verb's first parameter."""
 
-    @functools.wraps(verb)
-    def command(**values: Any) -> None:
-        verb(JobOptions(**{name: values.pop(name) for name in shared}), **values)
+    def decorate(verb: Callable[..., None]) -> Callable[..., None]:
+        shared = inspect.signature(options).parameters
+        own = list(inspect.signature(verb).parameters.values())[1:]
 
-    parameters = [*shared.values(), *own]
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return command
+        @functools.wraps(verb)
+        def command(**values: Any) -> None:
+            verb(options(**{name: values.pop(name) for name in shared}), **values)
+
+        parameters = [*shared.values(), *own] if come_first else [*own, *shared.values()]
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return command
+
+    return decorate
+
+
+takes_job = takes_fields_of(JobOptions, come_first=True)
 
 
 def extent(text: str | None, option: str) -> list[int] | None:

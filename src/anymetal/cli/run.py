@@ -35,6 +35,7 @@ def run(
       anymetal run blur.metal blur in=photo.png out=zeros:480x640 --save out=blurred.png
       anymetal run job.json --device cpu --save-launch bug.amlaunch
       anymetal run bug.amlaunch
+      anymetal run reduction --n 1024
     """
     from anymetal.jobs import job as jobs
     from anymetal.jobs.launches import recording

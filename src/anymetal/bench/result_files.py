@@ -1,0 +1,145 @@
+"""Reads back the rows that `anymetal bench` printed, as JSON lines, a JSON list or CSV. gpucomm's own will do too."""
+
+import contextlib
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from anymetal.core.errors import InputError, suggest
+from anymetal.core.files import read_text
+
+VERSION = 1
+MAX_BYTES = 64 << 20
+# The settings that make two rows the same benchmark. The counts of iterations do not.
+_IDENTITIES = {
+    "bandwidth": ("mode", "size_bytes"),
+    "transfer": ("direction", "mode", "strategy", "size_bytes"),
+    "latency": ("kind",),
+    "scan": ("n",),
+    "reduce": ("n",),
+    "matmul": ("variant", "tg_x", "tg_y", "m", "n", "k"),
+    "job": ("kernel", "size_bytes"),
+}
+# Where a row has its time: the field, its unit in seconds, and whether it covers all of the iterations.
+_WALL_TIMES = (("avg_us_p50", 1e-6, False), ("avg_us", 1e-6, False), ("wall_avg_us_p50", 1e-6, False))
+_DEVICE_TIMES = (("gpu_us_p50", 1e-6, False), ("gpu_ms_p50", 1e-3, True), ("gpu_seconds", 1, True))
+_SIZES = {"size_bytes", "m", "n", "k", "tg_x", "tg_y"}
+_TEXT_COLUMNS = {"kernel", "run_id", "commit", "host_id", "command", "device_description", "problem"}
+_SPACE = re.compile(r"\s*")
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    seconds: float  # the median, for one iteration
+    samples: list[float]
+    is_right: bool
+    by_wall_clock: bool
+    run_id: str  # the same for the rows of one process
+    device: str | None
+    route: str | None
+    throttling: str | None
+    host: dict[str, Any] | None
+
+
+def read_rows(path: Path) -> list[Row]:
+    text = read_text(path, MAX_BYTES)
+    records = _json_records(path, text) if text.lstrip().startswith(("{", "[")) else _csv_records(path, text)
+    if rows := [_row(place, record) for place, record in records]:
+        return rows
+    raise InputError(f"{path}: no results; save them with `anymetal bench ... --format json`")
+
+
+def _json_records(path: Path, text: str) -> Iterator[tuple[str, Any]]:
+    decoder, end, line = json.JSONDecoder(), 0, 1
+    while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        line += text.count("\n", end, start)
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}") from None
+        except (RecursionError, ValueError):
+            raise InputError(f"{path}:{line}: nested too deeply, or holds a number of absurd length") from None
+        if isinstance(value, list):
+            yield from ((f"{path}:{line}: [{at}]", item) for at, item in enumerate(value))
+        else:
+            yield f"{path}:{line}", value
+        line += text.count("\n", start, end)
+
+
+def _csv_records(path: Path, text: str) -> Iterator[tuple[str, Any]]:
+    """Runs that were appended to one file each bring a header."""
+    if not (start := re.search(r'^ *"?bench"? *([,;\t])', text, re.MULTILINE | re.IGNORECASE)):
+        if text.strip():
+            raise InputError(f"{path}: not benchmark results; save them with --format json or --format csv")
+        return
+    csv.field_size_limit(MAX_BYTES)
+    skipped, header = text.count("\n", 0, start.start()), []
+    reader = csv.reader(io.StringIO(text[start.start() :]), delimiter=start[1], skipinitialspace=True, strict=True)
+    try:
+        for cells in ([cell.strip() for cell in line] for line in reader):
+            place = f"{path}:{skipped + reader.line_num}"
+            if not any(cells):
+                continue
+            if cells[0].lower() == "bench":
+                header = [cell.lower() for cell in cells]
+            elif any(cells[len(header) :]):
+                raise InputError(f"{place}: {len(cells)} cells under a header of {len(header)}")
+            else:
+                yield place, {key: _cell(key, cell) for key, cell in zip(header, cells, strict=False) if cell}
+    except csv.Error as error:
+        raise InputError(f"{path}:{skipped + reader.line_num}: not valid CSV: {error}") from None
+
+
+def _cell(key: str, text: str) -> Any:
+    if key not in _TEXT_COLUMNS:
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(text.lower() if text.lower() in ("true", "false") else text)
+    return text
+
+
+def _row(place: str, record: Any) -> Row:
+    if not isinstance(record, dict) or "bench" not in record:
+        raise InputError(f"{place}: not a benchmark's row, which is an object with the key 'bench'")
+
+    def field(key: str, kind: type, description: str) -> Any:
+        if (value := record.get(key)) is not None and not isinstance(value, kind):
+            raise InputError(f"{place}: {key}: must be {description}, not {str(value)[:40]!r}")
+        return value
+
+    def positive(key: str, value: Any) -> float:
+        if type(value) not in (int, float) or not 1e-30 < value < 1e30:
+            raise InputError(f"{place}: {key}: must be a positive number, not {str(value)[:40]!r}")
+        return float(value)
+
+    def setting(key: str) -> str:
+        return f"{key}={round(positive(key, record[key])) if key in _SIZES else record[key]}"
+
+    if (version := record.get("version", VERSION)) != VERSION:
+        raise InputError(f"{place}: version: this anymetal reads version {VERSION}, not {str(version)[:40]!r}")
+    if (bench := str(record["bench"]).removesuffix("-sweep")) not in _IDENTITIES:
+        raise InputError(f"{place}: bench: unknown benchmark '{bench[:40]}'{suggest(bench[:40], _IDENTITIES)}")
+    by_wall_clock = bench in ("transfer", "latency")
+    times = _WALL_TIMES if by_wall_clock else _DEVICE_TIMES
+    if not (found := [time for time in times if record.get(time[0]) is not None]):
+        raise InputError(f"{place}: has no time: none of {', '.join(time[0] for time in times)}")
+    key, unit, is_total = found[0]
+    seconds = positive(key, record[key]) * unit / (positive("iters", record.get("iters")) if is_total else 1)
+    words = [bench, *(setting(key) for key in _IDENTITIES[bench] if record.get(key) is not None)]
+    return Row(
+        " ".join(words + ["cold"] * (record.get("cache_state") == "cold")),
+        seconds,
+        [positive("samples_seconds", value) for value in field("samples_seconds", list, "a list") or ()],
+        field("ok", bool, "true or false") is not False,
+        by_wall_clock,
+        field("run_id", str, "text") or place,
+        field("device", str, "text"),
+        field("route", str, "text"),
+        field("throttling", str, "text"),
+        field("host", dict, "an object"),
+    )

@@ -1,0 +1,108 @@
+"""Times a job's kernel, on the same inputs every time."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anymetal.bench.result import Result, rates
+from anymetal.bench.stopwatch import Work
+from anymetal.bench.timing import Stopping, measure
+from anymetal.core.errors import InputError
+from anymetal.jobs import differences
+from anymetal.jobs import job as jobs
+from anymetal.runtime.buffer import Buffer
+from anymetal.runtime.device import Device
+from anymetal.runtime.texture import Texture
+
+Arrays = dict[str, NDArray[Any]]
+
+
+class UserKernel:
+    """Runs the job a few times to learn what it changes, and whether it gives the same result each time."""
+
+    def __init__(self, job: jobs.Job, device: Device, restore: bool, notify: jobs.Notify) -> None:
+        prepared = jobs.prepare(job, jobs.kernel_of(job, device), notify)
+        self.name, self._device, self._resident = prepared.kernel.name, device, prepared.resident
+        if prepared.kernel._code().logs:
+            raise InputError(f"'{self.name}' calls os_log, which makes every launch wait; time it without that")
+        self._launch = prepared.kernel._bound(prepared.positional, prepared.bindings, prepared.grid)
+        self._can_record = job.timeout is None and not prepared.kernel._checks
+        inputs = self._arrays()
+        self._first = jobs.execute(prepared).arrays
+        self._restorers = [_restorer(self._resident[name], inputs[name]) for name in _changed(inputs, self._first)]
+        for name in _newly_non_finite(inputs, self._first):
+            notify(f"one launch leaves NaN or infinity in '{name}', which may change its speed")
+        self._launch()
+        self._restores = restore or bool(_changed(self._first, self._arrays()))
+        self._restore()
+        self._launch()
+        self._is_repeatable = not self._differences(self._arrays())
+        if not self._is_repeatable:
+            notify("two launches on the same inputs differ, so results are checked only for new NaN and infinity")
+        elif self._restores and not restore:
+            notify("the kernel changes its own inputs, so they are restored before each launch, untimed")
+
+    def timed(self, cold: bool, stopping: Stopping, flops: float | None, moved_bytes: float | None) -> Result:
+        reset = self._restore if self._restores else None
+        samples = measure(
+            self._device, self._launch, cold=cold, record=self._can_record, reset=reset, stopping=stopping
+        )
+        seconds, arrays = list(samples.seconds), self._arrays()
+        problems = [f"'{name}' drifted to NaN or infinity" for name in _newly_non_finite(self._first, arrays)]
+        if self._is_repeatable:
+            problems += [f"a timed launch differs from the first: {found}" for found in self._differences(arrays)]
+        figures = {"gpu_us": [1e6 * each for each in seconds]}
+        for name, amount, unit in (("gflops", flops, 1e9), ("gib_per_second", moved_bytes, 2**30)):
+            if amount:
+                figures[name] = rates(amount / unit, seconds)
+        size = sum(array.nbytes for array in arrays.values())
+        return Result(
+            "job",
+            {"kernel": self.name, "size_bytes": size, "iters": samples.runs_per_sample},
+            "recorded" if self._can_record else "launched",
+            figures,
+            seconds,
+            samples.clock,
+            samples.cache_state,
+            samples.throttled_by,
+            problems[0] if problems else None,
+            {
+                "stopped_by": samples.stopped_by,
+                "discarded": samples.discarded,
+                "inputs_restored": self._restores,
+                "checked_against": "first launch" if self._is_repeatable else "NaN and infinity",
+            },
+        )
+
+    def _arrays(self) -> Arrays:
+        return {name: resource.numpy() for name, resource in self._resident.items()}
+
+    def _restore(self) -> None:
+        for restorer in self._restorers:
+            restorer()
+
+    def _differences(self, arrays: Arrays) -> list[str]:
+        """Within the usual tolerance, since atomic sums of floats come in any order."""
+        changed = _changed(self._first, arrays)
+        return [d for name in changed for d in differences.mismatches(name, self._first[name], arrays[name], None)]
+
+
+def _restorer(resource: Buffer | Texture, original: NDArray[Any]) -> Work:
+    if isinstance(resource, Texture):
+        return lambda: resource.replace(original)
+    copy = resource.device.buffer(original)
+    return lambda: resource.copy_from(copy)
+
+
+def _changed(before: Arrays, after: Arrays) -> list[str]:
+    return [name for name in before if before[name].tobytes() != after[name].tobytes()]
+
+
+def _newly_non_finite(before: Arrays, after: Arrays) -> Iterator[str]:
+    for array in before:
+        pairs = zip(differences.columns(array, before[array]), differences.columns(array, after[array]), strict=True)
+        for (name, old), (_, new) in pairs:
+            if differences.is_float(old.dtype) and (np.isfinite(old) & ~np.isfinite(new)).any():
+                yield name

@@ -1,0 +1,298 @@
+"""`anymetal bench`, with gpucomm's benchmarks and flags."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache, partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from anymetal.cli import bench_all, bench_job
+from anymetal.cli.bench_output import Cold, Iters, Json, Reps, Warmup, chosen_format, print_rows, whole_numbers
+from anymetal.cli.common import DeviceOption, FormatOption, note
+from anymetal.cli.job_options import takes_fields_of
+from anymetal.report.formats import Format
+
+if TYPE_CHECKING:
+    from anymetal.bench.matmul import Variant
+    from anymetal.bench.repetitions import Schedule
+    from anymetal.bench.survey import Step
+    from anymetal.runtime.device import Device
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    help="Measure a device, or time your own kernel with `anymetal bench FILE ...`.\n\n"
+    "Every result is verified, and a wrong one gives exit status 1.",
+)
+_LONGEST_SCAN = 1 << 20
+
+
+class Mode(StrEnum):
+    shared = "shared"
+    private = "private"
+
+
+class Modes(StrEnum):
+    shared = "shared"
+    private = "private"
+    both = "both"
+
+
+class Direction(StrEnum):
+    h2d = "h2d"
+    d2h = "d2h"
+
+
+class Directions(StrEnum):
+    h2d = "h2d"
+    d2h = "d2h"
+    both = "both"
+
+
+class Strategy(StrEnum):
+    memcpy = "memcpy"
+    blit = "blit"
+    pinned = "pinned"
+
+
+class Kind(StrEnum):
+    kernel = "kernel"
+    empty = "empty"
+
+
+class VariantName(StrEnum):
+    naive = "naive"
+    tiled8 = "tiled8"
+    tiled16 = "tiled16"
+    tiled32 = "tiled32"
+    auto = "auto"
+
+
+Size = Annotated[int, typer.Option(min=1, metavar="N")]
+Sizes = Annotated[str, typer.Option(metavar="N,N,...")]
+GroupSide = Annotated[int, typer.Option(min=1, metavar="N", help="The group's size, for the naive variant.")]
+Storage = Annotated[Mode, typer.Option(help="The storage. On an NVIDIA GPU, shared is the host's pinned memory.")]
+NoClamp = Annotated[bool, typer.Option("--no-clamp", help=f"Allow more than {_LONGEST_SCAN:,} elements.")]
+
+
+@dataclass
+class Common:
+    reps: Reps = 1
+    device: DeviceOption = None
+    style: FormatOption = Format.human
+    as_json: Json = False
+
+    def start(self, iters: int, warmup: int, cold: bool = False) -> tuple["Device", "Schedule"]:
+        from anymetal.bench.repetitions import Schedule
+        from anymetal.runtime import discovery
+
+        self.style, schedule = chosen_format(self.style, self.as_json), Schedule.clamped(iters, warmup, self.reps, cold)
+        return discovery.device(self.device), schedule
+
+    def print(self, device: "Device", bench: str, steps: Sequence["Step"], as_summary: bool) -> None:
+        print_rows(device, [bench], steps, self.style, as_summary or self.reps > 1)
+
+
+takes_common = takes_fields_of(Common, come_first=False)
+
+
+@app.command()
+@takes_common
+def bandwidth(
+    common: Common, size_mib: Size = 64, iters: Iters = 200, mode: Storage = Mode.shared, cold: Cold = False
+) -> None:
+    """Read and write a buffer. The row says whether that measured the cache or memory."""
+    _bandwidth(common, [size_mib], iters, mode, cold, is_sweep=False)
+
+
+@app.command()
+@takes_common
+def bandwidth_sweep(
+    common: Common, sizes_mib: Sizes = "1,4,16,64", iters: Iters = 200, mode: Storage = Mode.private, cold: Cold = False
+) -> None:
+    """Bandwidth at several sizes."""
+    _bandwidth(common, whole_numbers(sizes_mib, "--sizes-mib"), iters, mode, cold, is_sweep=True)
+
+
+@app.command()
+@takes_common
+def transfer(
+    common: Common,
+    size_kib: Size = 4,
+    iters: Iters = 10000,
+    warmup: Warmup = 100,
+    direction: Direction = Direction.h2d,
+    mode: Storage = Mode.private,
+    strategy: Annotated[Strategy | None, typer.Option(help="memcpy for shared; blit or pinned for private.")] = None,
+) -> None:
+    """Copy between the host and the device, and wait each time.
+
+    memcpy is a host copy to or from shared memory, pinned is the device's copy from there, and blit is both.
+    """
+    cases = [(size_kib, direction.value, mode.value, strategy and strategy.value)]
+    _transfer(common, cases, iters, warmup, is_sweep=False)
+
+
+@app.command()
+@takes_common
+def transfer_sweep(
+    common: Common,
+    sizes_kib: Sizes = "1,4,64",
+    iters: Iters = 5000,
+    warmup: Warmup = 200,
+    direction: Directions = Directions.both,
+    mode: Modes = Modes.both,
+) -> None:
+    """Transfers by size, direction and mode."""
+    cases = [
+        (size, way.value, storage.value, None)
+        for size in whole_numbers(sizes_kib, "--sizes-kib")
+        for way in Direction
+        for storage in Mode
+        if direction.value in ("both", way.value) and mode.value in ("both", storage.value)
+    ]
+    _transfer(common, cases, iters, warmup, is_sweep=True)
+
+
+@app.command()
+@takes_common
+def scan(
+    common: Common,
+    n: Annotated[int, typer.Option("--n", metavar="N")] = 1024,
+    iters: Iters = 200,
+    warmup: Warmup = 20,
+    cold: Cold = False,
+    no_clamp: NoClamp = False,
+) -> None:
+    """An exclusive prefix sum of uint32, by the route that am.ops.scan takes."""
+    _scan(common, [n], iters, warmup, cold, no_clamp, is_sweep=False)
+
+
+@app.command()
+@takes_common
+def scan_sweep(
+    common: Common,
+    ns: Sizes = "1024,4096,65536,1048576",
+    iters: Iters = 50,
+    warmup: Warmup = 10,
+    cold: Cold = False,
+    no_clamp: NoClamp = False,
+) -> None:
+    """Scans of several lengths."""
+    _scan(common, whole_numbers(ns, "--ns", least=None), iters, warmup, cold, no_clamp, is_sweep=True)
+
+
+@app.command()
+@takes_common
+def matmul(
+    common: Common,
+    m: Size = 256,
+    n: Size = 256,
+    k: Size = 256,
+    iters: Iters = 50,
+    warmup: Warmup = 10,
+    variant: Annotated[VariantName, typer.Option(help="auto is am.ops.matmul.")] = VariantName.tiled16,
+    tg_x: GroupSide = 16,
+    tg_y: GroupSide = 16,
+    cold: Cold = False,
+) -> None:
+    """A float32 matrix product."""
+    from anymetal.bench.matmul import Variant
+
+    chosen = Variant(variant.value, (tg_x, tg_y) if variant == VariantName.naive else None)
+    _matmul(common, (m, n, k), [chosen], iters, warmup, cold, is_sweep=False)
+
+
+@app.command()
+@takes_common
+def matmul_sweep(
+    common: Common,
+    m: Size = 512,
+    n: Size = 512,
+    k: Size = 512,
+    iters: Iters = 10,
+    warmup: Warmup = 3,
+    cold: Cold = False,
+) -> None:
+    """The naive product in four group sizes, then the three tiled ones."""
+    from anymetal.bench.matmul import SWEEP
+
+    _matmul(common, (m, n, k), SWEEP, iters, warmup, cold, is_sweep=True)
+
+
+@app.command()
+@takes_common
+def latency(common: Common, kind: Kind = Kind.kernel, iters: Iters = 2000, warmup: Warmup = 200) -> None:
+    """Submit a one-thread kernel, or nothing, and wait for it."""
+    from anymetal.bench import latency
+
+    device, schedule = common.start(iters, warmup)
+    common.print(device, "latency", [("latency", partial(latency.latency, device, kind.value, schedule))], True)
+
+
+app.command("job")(bench_job.bench_job)
+app.command("all")(bench_all.bench_all)
+NAMES = {
+    command.name or command.callback.__name__.replace("_", "-")
+    for command in app.registered_commands
+    if command.callback
+}
+
+
+def _bandwidth(common: Common, sizes: list[int], iters: int, mode: Mode, cold: bool, is_sweep: bool) -> None:
+    from anymetal.bench import bandwidth
+
+    device, schedule = common.start(iters, 0, cold)
+    bandwidth.check(device, max(sizes) << 20)
+    run = partial(bandwidth.bandwidth, device, mode=mode.value, schedule=schedule)
+    common.print(device, "bandwidth", [(f"bandwidth, {n} MiB", partial(run, n << 20)) for n in sizes], is_sweep)
+
+
+def _transfer(
+    common: Common, cases: Sequence[tuple[int, str, str, str | None]], iters: int, warmup: int, is_sweep: bool
+) -> None:
+    from anymetal.bench import transfer
+
+    device, schedule = common.start(iters, warmup)
+    transfer.check(device, max(case[0] for case in cases) << 10)
+    steps = [
+        (f"transfer, {n} KiB {way} {mode}", partial(transfer.transfer, device, n << 10, way, mode, strategy, schedule))
+        for n, way, mode, strategy in cases
+    ]
+    common.print(device, "transfer", steps, is_sweep)
+
+
+def _scan(
+    common: Common, asked: list[int], iters: int, warmup: int, cold: bool, no_clamp: bool, is_sweep: bool
+) -> None:
+    from anymetal.bench import operations
+
+    device, schedule = common.start(iters, warmup, cold)
+    lengths = [max(n if no_clamp else min(n, _LONGEST_SCAN), 1) for n in asked]
+    if max(asked) > max(lengths):
+        note(f"n is clamped to {_LONGEST_SCAN:,}, as in gpucomm; --no-clamp lifts that")
+    operations.check_scan(device, max(lengths))
+    steps = [(f"scan of {n:,}", partial(operations.scan, device, n, schedule)) for n in lengths]
+    common.print(device, "scan", steps, is_sweep)
+
+
+def _matmul(
+    common: Common,
+    shape: tuple[int, int, int],
+    variants: Sequence["Variant"],
+    iters: int,
+    warmup: int,
+    cold: bool,
+    is_sweep: bool,
+) -> None:
+    from anymetal.bench import matmul
+
+    device, schedule = common.start(iters, warmup, cold)
+    product = cache(partial(matmul.Product.random, device, *shape))
+    steps: list[Step] = [
+        (f"matmul, {variant}", partial(lambda chosen: matmul.matmul(product(), chosen, schedule), variant))
+        for variant in variants
+    ]
+    common.print(device, "matmul", steps, is_sweep)

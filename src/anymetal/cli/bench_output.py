@@ -1,0 +1,77 @@
+"""What the benchmark verbs share: their options, and printing each row as it is measured."""
+
+import math
+import re
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from anymetal.cli.progress import Progress
+from anymetal.core.errors import InputError
+from anymetal.report.formats import Format
+
+if TYPE_CHECKING:
+    from anymetal.bench.result import Result
+    from anymetal.bench.survey import Step
+    from anymetal.runtime.device import Device
+
+Json = Annotated[bool, typer.Option("--json", help="The same as --format json.")]
+Reps = Annotated[int, typer.Option(metavar="N", help="Repetitions. More than 1 gives p50, p95 and the noise.")]
+Iters = Annotated[int, typer.Option(metavar="N", help="Iterations in each repetition.")]
+Warmup = Annotated[int, typer.Option(metavar="N", help="Untimed iterations before the first.")]
+Cold = Annotated[bool, typer.Option("--cold", help="Flush the caches before each iteration.")]
+
+
+def chosen_format(style: Format, as_json: bool) -> Format:
+    if as_json and style == Format.csv:
+        raise InputError("--json and --format csv contradict each other")
+    return Format.json if as_json else style
+
+
+def whole_numbers(text: str, option: str, least: int | None = 1) -> list[int]:
+    if not re.fullmatch(r" *-?\d{1,20} *(, *-?\d{1,20} *)*", text, re.ASCII):
+        raise InputError(f"{option} takes whole numbers with commas between, as in 1,4,16, not '{text}'")
+    numbers = [int(word) for word in text.split(",")]
+    if least is not None and min(numbers) < least:
+        raise InputError(f"{option} must be at least {least}, not {min(numbers)}")
+    return numbers
+
+
+def require_positive(**options: float | None) -> None:
+    for name, value in options.items():
+        if value is not None and not 0 < value < math.inf:
+            raise InputError(f"--{name.replace('_', '-')} must be a positive number, not {value:g}")
+
+
+def print_rows(
+    device: "Device",
+    benches: Sequence[str],
+    steps: Sequence["Step"],
+    style: Format,
+    as_summary: bool,
+    folder: Path = Path(),
+    then: Callable[[list["Result"], dict[str, Any]], None] | None = None,
+) -> None:
+    """Runs the steps, hands their results and origin to `then`, and exits with 1 if any was wrong."""
+    from anymetal.bench.provenance import provenance
+    from anymetal.report import benchmarks
+
+    keys, results = benchmarks.columns(benches, as_summary), []
+    with Progress("taking the host's fingerprint") as progress:
+        origin = provenance(device, folder)
+        for number, (name, step) in enumerate(steps, 1):
+            progress.announce(f"{number} of {len(steps)}: {name}")
+            results.append(result := step())
+            header = benchmarks.header(keys) if style == Format.csv and number == 1 else ""
+            print(
+                header + benchmarks.line(benchmarks.row_of(result, origin, as_summary), keys, style), end="", flush=True
+            )
+            if result.problem:
+                print(f"error: {name}: wrong result: {result.problem}", file=sys.stderr)
+    if then:
+        then(results, origin)
+    if any(result.problem for result in results):
+        raise typer.Exit(1)

@@ -1,4 +1,6 @@
-"""`am.ops` beside torch, on resident data. Each side is called as a user would, and allocates its result."""
+"""`am.ops` beside torch, on resident data. Each side is called as a user would."""
+
+from functools import partial
 
 import torch
 
@@ -30,6 +32,10 @@ def main(n: int = 1 << 27, side: int = 4096) -> None:
         )
         ours, theirs = lambda x=x: am.ops.scan(x), lambda v=values: v.cumsum(0, dtype=v.dtype)
         rows.append(compare(device, f"Scan of 2^27 {name}", ours, theirs, 8 * n / 1e9, "GB/s"))
+        target = torch.empty_like(values)
+        ours = partial(am.ops.scan, x, out=device.from_dlpack(target))
+        theirs = partial(torch.cumsum, values, 0, dtype=values.dtype, out=target)
+        rows.append(compare(device, "The same with `out=`", ours, theirs, 8 * n / 1e9, "GB/s"))
 
     left, right = torch.randn(2, side, side, device="cuda")
     a, b = device.from_dlpack(left), device.from_dlpack(right)

@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import anymetal as am
-from anymetal.runtime import pool
 from tests.support.kernels import build
 
 
@@ -103,11 +102,11 @@ def test_the_pool_reuses_memory_but_bounds_use_the_requested_size(device):
 def test_the_pool_is_bounded(device):
     device.synchronize()
     before = device.memory_usage().in_use
-    buffers = [device.empty((40 + 2 * index) << 20, np.uint8) for index in range(10)]
+    buffers = [device.empty(device._pool.limit // 6 + (index << 21), np.uint8) for index in range(10)]
     assert device.memory_usage().in_use - before == sum(buffer.nbytes for buffer in buffers)
     del buffers
     assert device.memory_usage().in_use == before
-    assert 0 < device.memory_usage().pooled <= pool.MAX_POOLED_BYTES
+    assert 0 < device.memory_usage().pooled <= device._pool.limit
 
 
 @pytest.mark.parametrize("size", [2**46, 2**70])

@@ -47,7 +47,7 @@ def by_runs(out: Buffer, x: Buffer, op: str) -> Work:
     return _in_passes(out, x, op, one_pass)
 
 
-def strided(out: Buffer, x: Buffer, op: str, group: int = 512, depth: int = 4, groups_per_unit: int = 4) -> Work:
+def strided(out: Buffer, x: Buffer, op: str, group: int = 512, depth: int = 4, groups_per_unit: int = 16) -> Work:
     def one_pass(x: Buffer, types: dict[str, Any]) -> tuple[Any, int, int]:
         most = groups_per_unit * (x.device._backend.capabilities.compute_units or 64)
         # A thread's running float total should stay short, however large the array is.

@@ -42,7 +42,7 @@ def three_pass(out: Buffer, x: Buffer, exclusive: bool) -> Work:
     return lambda: [step() for step in steps]
 
 
-def single_pass(out: Buffer, x: Buffer, exclusive: bool, group: int = 512, rows: int = 8) -> Work:
+def single_pass(out: Buffer, x: Buffer, exclusive: bool, group: int = 1024, rows: int = 8) -> Work:
     kernel = load(
         x.device, "lookback.metal", **_types(x, out), GROUP=group, ROWS=rows, EXCLUSIVE=exclusive
     ).scan_in_one_pass

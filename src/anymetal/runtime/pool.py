@@ -49,6 +49,10 @@ class Pool:
         self._free: dict[tuple[int, bool], list[int]] = defaultdict(list)
         self._lock = threading.RLock()  # The garbage collector can release while we allocate.
         self._in_use = self._pooled = 0
+        # A GPU with memory of its own takes longer to allocate a large block than to fill it.
+        device = backend.capabilities
+        is_shared = device.reads_host_memory or device.has_unified_memory
+        self.limit = MAX_POOLED_BYTES if is_shared else max(MAX_POOLED_BYTES, device.memory_bytes // 16)
 
     def usage(self) -> MemoryUsage:
         return MemoryUsage(self._in_use, self._pooled)
@@ -87,7 +91,7 @@ class Pool:
         capacity = _capacity(size)
         with self._lock:
             self._in_use -= size
-            if self._pooled + capacity <= MAX_POOLED_BYTES and len(self._free[capacity, shared]) < KEPT_PER_SIZE:
+            if self._pooled + capacity <= self.limit and len(self._free[capacity, shared]) < KEPT_PER_SIZE:
                 self._pooled += capacity
                 self._free[capacity, shared].append(address)
                 return

@@ -1,0 +1,92 @@
+"""What a search has tried so far, kept in a file so that it can go on after an interruption."""
+
+import contextlib
+import hashlib
+import json
+import pickle
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from anymetal.compiler import cache, includes
+from anymetal.core.errors import InputError
+from anymetal.core.files import atomic_output
+from anymetal.jobs.document import Section
+from anymetal.jobs.job import Job
+from anymetal.runtime.library import read_source
+
+SCHEMA, VERSION = "anymetal.tuning", 1
+STATUSES = ("ok", "wrong", "invalid", "crashed", "hung")
+
+
+@dataclass(frozen=True)
+class Trial:
+    options: list[str]  # none for the job as it is written
+    status: str
+    seconds: float | None
+    detail: str = ""
+
+
+def whole_source(job: Job) -> str:
+    """With its local headers. Of a .metallib, its bytes in hexadecimal."""
+    text = job.text if job.text is not None else read_source(job.source, job.options).text
+    if text is None:
+        return job.source.read_bytes().hex() if job.source.is_file() else ""
+    return includes.self_contained(text, str(job.source), job.options)
+
+
+def identity_of(job: Job, *more: Any) -> str:
+    """Changes with the source, its headers, the inputs, or anything in `more`."""
+    digest = hashlib.sha256(whole_source(job).encode(errors="replace"))
+    writer = pickle.Pickler(_Hashing(digest), protocol=4)
+    writer.fast = True  # With no memo, equal values give equal bytes. They are only hashed, never read.
+    writer.dump((replace(job, saves={}), more))
+    return digest.hexdigest()
+
+
+class _Hashing:
+    def __init__(self, digest: Any) -> None:
+        self.write = digest.update
+
+
+class Progress:
+    def __init__(self, path: Path | None, identity: str, restart: bool) -> None:
+        """With no path it is kept in the cache, and only until the search ends."""
+        self._path, self._is_temporary, self._identity = (
+            path or cache.directory() / f"tune-{identity}.json",
+            not path,
+            identity,
+        )
+        self.trials: dict[tuple[str, ...], Trial] = {}
+        if path and path.exists() and not restart:
+            self._read()
+        elif self._path.exists() and not restart:
+            with contextlib.suppress(InputError):
+                self._read()
+
+    def add(self, trial: Trial) -> None:
+        self.trials[tuple(trial.options)] = trial
+        rows = [asdict(known) for known in self.trials.values()]
+        document = {"schema": SCHEMA, "version": VERSION, "identity": self._identity, "trials": rows}
+        # A cache that cannot be written only loses the chance to resume.
+        with contextlib.suppress(InputError, OSError) if self._is_temporary else contextlib.nullcontext():
+            if self._is_temporary:
+                self._path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            with atomic_output(self._path) as file:
+                file.write(json.dumps(document).encode())
+
+    def finish(self) -> None:
+        if self._is_temporary:
+            with contextlib.suppress(OSError):
+                self._path.unlink()
+
+    def _read(self) -> None:
+        top = Section.read(self._path)
+        if top.get("schema", str, "") != SCHEMA or not 1 <= top.require("version", int) <= VERSION:
+            raise top.error("", f"is not the state of a search, of version {VERSION} or earlier")
+        if top.require("identity", str) != self._identity:
+            raise top.error("", "is of another source, input, tolerance or device; --restart replaces it")
+        for row in top.sections("trials"):
+            status, options = row.choice("status", STATUSES, ""), [str(word) for word in row.require("options", list)]
+            seconds = row.require("seconds", float) if status == "ok" else None
+            self.trials[tuple(options)] = Trial(options, status, seconds, row.get("detail", str, ""))

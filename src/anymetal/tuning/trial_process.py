@@ -1,0 +1,108 @@
+"""The process in which candidates are verified and timed. search.py is the other end of its socket."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anymetal.bench import timing
+from anymetal.core.errors import CompileError, DeviceError, Error, KernelFault
+from anymetal.jobs import differences, inputs, processes
+from anymetal.jobs import job as jobs
+from anymetal.jobs.differences import Tolerance
+from anymetal.jobs.job import Job, Prepared
+from anymetal.runtime.buffer import Buffer
+from anymetal.runtime.device import Device
+
+_STOPPING = timing.Stopping(min_samples=3, min_seconds=0.03, max_seconds=0.2, target_noise=0.02)
+
+
+@dataclass
+class Request:
+    job: Job  # Its timeout is for the launch that is verified.
+    expected: dict[str, NDArray[Any]] | None  # None asks for the arrays instead
+    tolerance: Tolerance | None
+
+
+@dataclass
+class Verdict:
+    status: str  # ok, wrong, invalid, crashed or hung
+    detail: str = ""
+    seconds: float | None = None
+    arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
+    error: Error | None = None
+
+
+def main() -> None:
+    processes.serve(_answer)
+
+
+def _answer(parent: Connection, device: Device) -> None:
+    request = parent.recv()
+    try:
+        verdict = _try(request, device, parent.send)
+    except Error as error:
+        kinds = [finding.kind for finding in error.findings] if isinstance(error, KernelFault) else []
+        status = (
+            "hung" if "timeout" in kinds else "crashed" if isinstance(error, KernelFault | DeviceError) else "invalid"
+        )
+        detail = str(error.findings[0] if isinstance(error, CompileError) and error.findings else error)
+        verdict = Verdict(status, detail, error=error)
+    parent.send(verdict)
+
+
+def _try(request: Request, device: Device, announce: Callable[[float | None], None]) -> Verdict:
+    """`announce` tells the parent how long what follows may take; None for as long as a compiler may."""
+    job = request.job
+    ready = _prepared(job, device)
+    outcome = jobs.execute(ready, on_start=lambda: announce(job.timeout))
+    announce(None)
+    if problem := _mismatch(request, outcome.arrays):
+        return Verdict("wrong", problem)
+
+    # A timeout adds a test to each loop on a GPU, so what is timed is built again without one, and verified too.
+    ready = _prepared(replace(job, timeout=None), device)
+    arrays = {name: value for name, value in ready.resident.items() if isinstance(value, Buffer)}
+    start = {name: device.buffer(buffer) for name, buffer in arrays.items()}
+    budget = job.timeout and 20 * job.timeout
+    outcome = jobs.execute(ready, on_start=lambda: announce(budget))
+    if problem := _mismatch(request, outcome.arrays):
+        return Verdict("wrong", problem)
+    changed = [name for name in arrays if outcome.arrays[name].tobytes() != start[name].numpy().tobytes()]
+    launch = ready.kernel._bound(ready.positional, ready.bindings, ready.grid)
+    launch().wait()
+    # A kernel that works in place would otherwise be timed on its own results.
+    is_settled = all(arrays[name].numpy().tobytes() == outcome.arrays[name].tobytes() for name in changed)
+    reset = None if is_settled else lambda: [arrays[name].copy_from(start[name]) for name in changed]
+    samples = timing.measure(device, launch, record=not ready.kernel._code().logs, reset=reset, stopping=_STOPPING)
+    return Verdict("ok", seconds=samples.median, arrays=outcome.arrays if request.expected is None else {})
+
+
+def _prepared(job: Job, device: Device) -> Prepared:
+    """An `empty` output is poisoned, or it might still hold the last candidate's right answer."""
+    kernel = jobs.kernel_of(job, device)
+    ready = jobs.prepare(job, kernel, lambda _: None)
+    for argument, parameter in jobs.arguments_of(job, kernel):
+        name = argument.name or (parameter.name if parameter else str(argument.target))
+        is_empty = isinstance(argument.value, inputs.Generated) and argument.value.kind == "empty"
+        if is_empty and isinstance(buffer := ready.resident.get(name), Buffer):
+            buffer.reshape(-1).view(np.uint8).fill(0xFF)
+    return ready
+
+
+def _mismatch(request: Request, arrays: dict[str, NDArray[Any]]) -> str | None:
+    for name, expected in (request.expected or {}).items():
+        if (actual := arrays.get(name)) is None or (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
+            return f"'{name}' is not {expected.dtype}{list(expected.shape)}"
+        for sentence in differences.mismatches(name, expected, actual, request.tolerance):
+            return sentence
+    return None
+
+
+if __name__ == "__main__":
+    from anymetal.tuning import trial_process  # Its classes must have that module's name when they are pickled.
+
+    trial_process.main()

@@ -120,6 +120,7 @@ def test_ctrl_c_stops_an_endless_kernel(device):
         f"""import os, signal, threading
 lib, x = build(dev, {SOURCE!r}), np.ones(1, np.int32)
 lib.endless(x, threads=64)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts with it ignored.
 threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
 try:
     lib.endless(x * 0, threads=64)

@@ -1,6 +1,8 @@
 """The exceptions that anymetal raises, and what they carry."""
 
 import difflib
+import sys
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -94,6 +96,14 @@ class KernelWarning(UserWarning):
     def __init__(self, finding: Finding) -> None:
         super().__init__(str(finding))
         self.finding = finding
+
+
+def warn(warning: Warning | str) -> None:
+    """Blames the nearest caller outside anymetal, however deep the call went."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "anymetal":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)
 
 
 def explained(finding: Finding) -> str:

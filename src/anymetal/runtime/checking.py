@@ -1,6 +1,5 @@
 """Runs a launch under the sanitizer."""
 
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from anymetal.backends.cpu.backend import CpuStream
 from anymetal.backends.interface import LaunchShape
 from anymetal.backends.program import ClangProgram
-from anymetal.core.errors import KernelFault, KernelWarning, explained
+from anymetal.core.errors import KernelFault, KernelWarning, explained, warn
 from anymetal.core.types import Pointer, TextureType, Type, element_of_array, leaves, padding_of
 from anymetal.runtime import written
 from anymetal.runtime.block import BlockBuilder, Named
@@ -60,7 +59,7 @@ def run_checked(kernel: "Kernel", checks: Checks, shape: LaunchShape, builder: B
         raise launch._error
     launch._findings = findings
     for finding in findings:
-        warnings.warn(KernelWarning(finding), stacklevel=4)
+        warn(KernelWarning(finding))
     return launch
 
 

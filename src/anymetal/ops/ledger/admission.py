@@ -3,7 +3,6 @@
 import functools
 import os
 import re
-import warnings
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from anymetal.core.errors import InputError
+from anymetal.core.errors import InputError, warn
 from anymetal.jobs.document import Section
 from anymetal.ops.ledger import documents, promotion
 from anymetal.ops.ledger.documents import DOMAINS, Key
@@ -102,7 +101,7 @@ def promoted_route(
 
 @functools.cache
 def _missing(path: Path) -> None:
-    warnings.warn(f"ANYMETAL_LEDGER is {path}, which does not exist; the usual routes run", stacklevel=6)
+    warn(f"ANYMETAL_LEDGER is {path}, which does not exist; the usual routes run")
 
 
 @functools.lru_cache(maxsize=16)
@@ -113,5 +112,5 @@ def _admitted(path: Path, _identity: tuple[int, ...], device: Device) -> Admissi
     except InputError as error:
         admission = Admission([str(error)], device=device.name)
     if admission.reasons and admission.device == device.name:
-        warnings.warn(f"the route ledger {path} is not admitted: {', '.join(admission.reasons)}", stacklevel=6)
+        warn(f"the route ledger {path} is not admitted: {', '.join(admission.reasons)}")
     return admission

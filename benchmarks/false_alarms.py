@@ -1,11 +1,13 @@
 """How often `anymetal compare` calls identical code different, and how large a slowdown it finds.
 
-Every run is a new process of `anymetal bench all --quick`. A trial compares runs with the next ones, and no run is in
-two trials of one table row. It takes a few minutes.
+Every run is a new process of `anymetal bench`. A trial compares runs with the next ones, and no run is in two trials
+of one table row. It takes a few minutes.
 """
 
 import argparse
 import dataclasses
+import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -18,12 +20,11 @@ from benchmarks.workloads import print_table
 SLOWDOWNS = (1.2, 1.5, 2, 3, 5)
 
 
-def collect(folder: Path, count: int, device: str, reps: int) -> list:
+def collect(folder: Path, count: int, words: list[str]) -> list:
     files = [folder / f"{number:03}.jsonl" for number in range(count)]
     for file in (file for file in files if not file.exists()):
         print(f"run {file.stem} of {count}", file=sys.stderr)
-        options = ["--device", device, "--reps", str(reps), "--html", str(folder / "report.html"), "--json"]
-        command = [sys.executable, "-m", "anymetal", "bench", "all", "--quick", *options]
+        command = [sys.executable, "-m", "anymetal", "bench", *words, "--json"]
         file.write_bytes(subprocess.run(command, check=True, capture_output=True).stdout)
     return [read_rows(file) for file in files]
 
@@ -49,19 +50,20 @@ def table(runs: list) -> list[list[str]]:
             for pair in files
             for first in runs[0]
         ]
-        rows += [[str(each), str(len(runs[0])), *tally(files)], [str(each), "1", *tally(alone)]]
+        rows.append([str(each), str(len(runs[0])), *tally(files)])
+        if len(runs[0]) > 1:
+            rows.append([str(each), "1", *tally(alone)])
     return rows
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=20, help="of one run against one")
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--reps", type=int, default=5)
+    parser.add_argument("--bench", default=f"all --quick --reps 5 --html {os.devnull}", help="its arguments")
     parser.add_argument("--keep", type=Path, help="a folder for the runs; those already in it are used again")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         (folder := options.keep or Path(scratch)).mkdir(exist_ok=True)
-        results = table(collect(folder, 2 * options.trials, options.device, options.reps))
+        results = table(collect(folder, 2 * options.trials, shlex.split(options.bench)))
     header = ["Runs on each side", "Rows", "False alarms", *(f"{factor}× found" for factor in SLOWDOWNS)]
-    print_table(f"Identical code on {options.device}", header, results)
+    print_table(f"anymetal bench {options.bench}", header, results)

@@ -5,6 +5,7 @@ count as one observation: the logarithm of their median. How far observations sc
 given, pooled with an assumed drift that stands in for the runs that were not.
 """
 
+import functools
 import math
 import statistics
 from collections import defaultdict
@@ -19,8 +20,9 @@ from anymetal.bench.result_files import Row
 from anymetal.core.errors import InputError
 
 CPU_DRIFT, WALL_DRIFT, GPU_DRIFT = 0.15, 0.10, 0.02
+THROTTLED_CPU_DRIFT, THROTTLED_GPU_DRIFT = 0.5, 0.10
 _ASSUMED_DEGREES = 4  # The assumed drift weighs as much as five runs.
-_SLOW_SHARE = 0.15  # Of the variance. One side's runs are close in time, so they share a part that no count averages.
+_SLOW_SHARE = 0.2  # Of the variance. One side's runs are close in time, so they share a part that no count averages.
 
 
 class Verdict(StrEnum):
@@ -85,6 +87,7 @@ def compare(
     return Comparison(changes, confidence, _warnings(old, new))
 
 
+@functools.cache
 def t_quantile(risk: float, degrees: int) -> float:
     """The value that Student's t passes, in either direction, with probability `risk`."""
     # With t = sqrt(degrees) * cot(angle), the density is a power of the sine, on a finite range.
@@ -116,18 +119,27 @@ def _side(rows: list[Row]) -> Side | None:
 
 def _interval(old: list[Row], new: list[Row], risk: float, drift: float | None) -> tuple[float, float, float]:
     sides = _observations(old), _observations(new)
-    if drift is None:
-        drift = max(map(_usual_drift, old + new))
-    assumed = drift**2 + max(statistics.fmean(_spread(row.samples) ** 2 for row in rows) for rows in (old, new))
+    spread = max(statistics.fmean(_spread(row.samples) ** 2 for row in rows) for rows in (old, new))
+    squares = sum(len(logs) * statistics.pvariance(logs) for logs in sides)
     degrees = _ASSUMED_DEGREES + sum(len(logs) - 1 for logs in sides)
-    variance = (_ASSUMED_DEGREES * assumed + sum(len(logs) * statistics.pvariance(logs) for logs in sides)) / degrees
-    error = math.sqrt(variance * sum(_SLOW_SHARE + (1 - _SLOW_SHARE) / len(logs) for logs in sides))
-    shift, margin = statistics.fmean(sides[1]) - statistics.fmean(sides[0]), t_quantile(risk, degrees) * error
-    return math.exp(max(shift - margin, -700)), math.exp(shift), math.exp(min(shift + margin, 700))
+    share = sum(_SLOW_SHARE + (1 - _SLOW_SHARE) / len(logs) for logs in sides)
+
+    def margin(slowed: list[Row]) -> float:
+        """Throttling only ever slows a run, so it widens the interval only where it would explain the change."""
+        drifts = [max(map(_usual_drift, old + new)), *(_throttled_drift(row) for row in slowed if row.throttled_by)]
+        assumed = (max(drifts) if drift is None else drift) ** 2 + spread
+        return t_quantile(risk, degrees) * math.sqrt(share * (_ASSUMED_DEGREES * assumed + squares) / degrees)
+
+    shift = statistics.fmean(sides[1]) - statistics.fmean(sides[0])
+    return math.exp(max(shift - margin(new), -700)), math.exp(shift), math.exp(min(shift + margin(old), 700))
 
 
 def _usual_drift(row: Row) -> float:
     return CPU_DRIFT if row.device == "cpu" else WALL_DRIFT if row.by_wall_clock else GPU_DRIFT
+
+
+def _throttled_drift(row: Row) -> float:
+    return THROTTLED_CPU_DRIFT if row.device == "cpu" else THROTTLED_GPU_DRIFT
 
 
 def _spread(samples: list[float]) -> float:
@@ -148,8 +160,8 @@ def _warnings(old: Sequence[Row], new: Sequence[Row]) -> list[str]:
             warnings.append(f"the {name} results lack a host fingerprint, so they may be from another machine")
         if mixed := [key for key, found in values.items() if len(found) > 1 and key != "device"]:
             warnings.append(f"the {name} results mix host fingerprints that differ in {', '.join(mixed)}")
-        if causes := {row.throttling for row in rows} - {None, "none", "unknown"}:
-            warnings.append(f"the {name} results were throttled: {'; '.join(sorted(map(str, causes)))}")
+        if causes := {cause for row in rows for cause in row.throttled_by}:
+            warnings.append(f"the {name} results were slowed by: {', '.join(sorted(causes))}")
         if name == "old" and not all(row.is_right for row in rows):
             warnings.append("some of the old results were wrong, so their times mean little")
     differences = [

@@ -30,6 +30,7 @@ _WALL_TIMES = (("avg_us_p50", 1e-6, False), ("avg_us", 1e-6, False), ("wall_avg_
 _DEVICE_TIMES = (("gpu_us_p50", 1e-6, False), ("gpu_ms_p50", 1e-3, True), ("gpu_seconds", 1, True))
 _SIZES = {"size_bytes", "m", "n", "k", "tg_x", "tg_y"}
 _TEXT_COLUMNS = {"kernel", "run_id", "commit", "host_id", "command", "device_description", "problem"}
+_HEADER = re.compile(r'^(?:.*[,;\t])? *"?bench"? *(?:[,;\t].*)?$', re.MULTILINE | re.IGNORECASE)
 _SPACE = re.compile(r"\s*")
 
 
@@ -43,7 +44,7 @@ class Row:
     run_id: str  # the same for the rows of one process
     device: str | None
     route: str | None
-    throttling: str | None
+    throttled_by: set[str]
     host: dict[str, Any] | None
 
 
@@ -74,20 +75,21 @@ def _json_records(path: Path, text: str) -> Iterator[tuple[str, Any]]:
 
 def _csv_records(path: Path, text: str) -> Iterator[tuple[str, Any]]:
     """Runs that were appended to one file each bring a header."""
-    if not (start := re.search(r'^ *"?bench"? *([,;\t])', text, re.MULTILINE | re.IGNORECASE)):
+    if not (start := _HEADER.search(text)):
         if text.strip():
             raise InputError(f"{path}: not benchmark results; save them with --format json or --format csv")
         return
     csv.field_size_limit(MAX_BYTES)
-    skipped, header = text.count("\n", 0, start.start()), []
-    reader = csv.reader(io.StringIO(text[start.start() :]), delimiter=start[1], skipinitialspace=True, strict=True)
+    skipped, delimiter, header = text.count("\n", 0, start.start()), max(",;\t", key=start[0].count), []
+    reader = csv.reader(io.StringIO(text[start.start() :]), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for cells in ([cell.strip() for cell in line] for line in reader):
             place = f"{path}:{skipped + reader.line_num}"
             if not any(cells):
                 continue
-            if cells[0].lower() == "bench":
-                header = [cell.lower() for cell in cells]
+            names = [cell.lower() for cell in cells]
+            if "bench" in names and "job" not in names:  # A job's kernel may be called that.
+                header = names
             elif any(cells[len(header) :]):
                 raise InputError(f"{place}: {len(cells)} cells under a header of {len(header)}")
             else:
@@ -140,6 +142,6 @@ def _row(place: str, record: Any) -> Row:
         field("run_id", str, "text") or place,
         field("device", str, "text"),
         field("route", str, "text"),
-        field("throttling", str, "text"),
+        set((field("throttling", str, "text") or "none").split(", ")) - {"none", "unknown"},
         field("host", dict, "an object"),
     )

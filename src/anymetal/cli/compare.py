@@ -22,7 +22,7 @@ def compare(
         typer.Option(
             metavar="PERCENT",
             help="How much runs of the same code are assumed to scatter: by default 15 on a CPU, and on a GPU 2, "
-            "or 10 for transfers and latency.",
+            "or 10 for transfers and latency. More for a run that was throttled.",
         ),
     ] = None,
     style: FormatOption = Format.human,

@@ -12,7 +12,7 @@ from anymetal.bench.repetitions import Schedule
 from anymetal.bench.transfer import transfer
 from benchmarks.workloads import device_seconds, medians, print_table
 
-BATCH, LOAD_SECONDS, TRANSFERS = 16, 0.15, 4
+BATCH, LOAD_SECONDS, TRANSFERS = 16, 0.2, 4
 
 
 def row(name: str, moved: int, own: float, other: float) -> list[str]:

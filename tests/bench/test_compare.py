@@ -35,7 +35,7 @@ def simulated(rng, runs, names, drift, slowdown=1.0):
             level = own + rng.standard_t(5) * drift * 0.62
             samples = slowdown * np.exp(level + np.cumsum(rng.normal(0, drift / 20, 9)))
             rows.append(
-                Row(str(name), np.median(samples), [*samples], True, False, str(run), "cuda:0", "", set(), None)
+                Row(str(name), np.median(samples), [*samples], True, "job", str(run), "cuda:0", "", set(), None)
             )
     return rows
 

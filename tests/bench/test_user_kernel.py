@@ -10,6 +10,7 @@ SOURCE = """
 using namespace metal;
 kernel void square(device const float* x, device float* y, uint i [[thread_position_in_grid]]) { y[i] = x[i] * x[i]; }
 kernel void grow(device float* x, constant float& by, uint i [[thread_position_in_grid]]) { x[i] *= by; }
+kernel void spin(device atomic_uint* flag) { while (!atomic_load_explicit(flag, memory_order_relaxed)) {} }
 kernel void brighten(texture2d<float, access::read_write> image, uint2 at [[thread_position_in_grid]]) {
   image.write(image.read(at) + 1, at);
 }
@@ -65,6 +66,11 @@ def test_drift_is_a_wrong_result(bench, monkeypatch):
 def test_a_first_launch_that_overflows_is_noted(bench):
     result = bench("square", "[1e30]", "zeros:1", "--threads", 1, "--cache", "hot")
     assert result.status == 0 and "leaves NaN or infinity in 'y'" in result.err
+
+
+def test_a_timeout_stops_the_trial_launch(cli):
+    result = cli("bench", "my kernels.metal", "spin", "zeros:1", "--threads", 1, "--timeout", 0.05, "--device", "cpu")
+    assert (result.status, result.out) == (1, "") and "'spin'" in result.err
 
 
 def test_a_job_file_and_the_stopping_rule(rows, folder):

@@ -19,10 +19,12 @@ from anymetal.bench.provenance import facts_that_matter
 from anymetal.bench.result_files import Row
 from anymetal.core.errors import InputError
 
-CPU_DRIFT, WALL_DRIFT, GPU_DRIFT = 0.15, 0.10, 0.02
+CPU_DRIFT, GPU_DRIFT = 0.18, 0.02
+# For work that passes between cores, or between host and device. Where the threads happen to run changes it threefold.
+CPU_TRAFFIC_DRIFT, GPU_TRAFFIC_DRIFT = 0.35, 0.10
 THROTTLED_CPU_DRIFT, THROTTLED_GPU_DRIFT = 0.5, 0.10
 _ASSUMED_DEGREES = 4  # The assumed drift weighs as much as five runs.
-_SLOW_SHARE = 0.2  # Of the variance. One side's runs are close in time, so they share a part that no count averages.
+_SLOW_SHARE = 0.3  # Of the variance. One side's runs are close in time, so they share a part that no count averages.
 
 
 class Verdict(StrEnum):
@@ -135,7 +137,9 @@ def _interval(old: list[Row], new: list[Row], risk: float, drift: float | None) 
 
 
 def _usual_drift(row: Row) -> float:
-    return CPU_DRIFT if row.device == "cpu" else WALL_DRIFT if row.by_wall_clock else GPU_DRIFT
+    if row.device == "cpu":
+        return CPU_TRAFFIC_DRIFT if row.bench in ("bandwidth", "transfer", "latency") else CPU_DRIFT
+    return GPU_TRAFFIC_DRIFT if row.bench in ("transfer", "latency") else GPU_DRIFT
 
 
 def _throttled_drift(row: Row) -> float:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from anymetal.bench import data, throttling
-from anymetal.bench.stopwatch import Work, reached, recorded
+from anymetal.bench.stopwatch import Work, recorded
 from anymetal.core.errors import InputError
 from anymetal.runtime.device import Device
 from anymetal.runtime.queue import Event
@@ -87,7 +87,7 @@ class Load:
         began, previous = time.perf_counter(), self.device.event()
         queued = deque(self._queue_batch() for _ in range(1 + self._is_short))
         while queued:
-            end = reached(self.device, queued.popleft())
+            end = queued.popleft().wait()
             ends.append(now := time.perf_counter() - began)
             if not is_over(now):
                 queued.append(self._queue_batch())

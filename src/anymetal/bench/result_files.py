@@ -40,7 +40,7 @@ class Row:
     seconds: float  # the median, for one iteration
     samples: list[float]
     is_right: bool
-    by_wall_clock: bool
+    bench: str
     run_id: str  # the same for the rows of one process
     device: str | None
     route: str | None
@@ -126,8 +126,7 @@ def _row(place: str, record: Any) -> Row:
         raise InputError(f"{place}: version: this anymetal reads version {VERSION}, not {str(version)[:40]!r}")
     if (bench := str(record["bench"]).removesuffix("-sweep")) not in _IDENTITIES:
         raise InputError(f"{place}: bench: unknown benchmark '{bench[:40]}'{suggest(bench[:40], _IDENTITIES)}")
-    by_wall_clock = bench in ("transfer", "latency")
-    times = _WALL_TIMES if by_wall_clock else _DEVICE_TIMES
+    times = _WALL_TIMES if bench in ("transfer", "latency") else _DEVICE_TIMES
     if not (found := [time for time in times if record.get(time[0]) is not None]):
         raise InputError(f"{place}: has no time: none of {', '.join(time[0] for time in times)}")
     key, unit, is_total = found[0]
@@ -138,7 +137,7 @@ def _row(place: str, record: Any) -> Row:
         seconds,
         [positive("samples_seconds", value) for value in field("samples_seconds", list, "a list") or ()],
         field("ok", bool, "true or false") is not False,
-        by_wall_clock,
+        bench,
         field("run_id", str, "text") or place,
         field("device", str, "text"),
         field("route", str, "text"),

@@ -1,6 +1,7 @@
 """Times a job's kernel, on the same inputs every time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,21 +24,23 @@ class UserKernel:
     """Runs the job a few times to learn what it changes, and whether it gives the same result each time."""
 
     def __init__(self, job: jobs.Job, device: Device, restore: bool, notify: jobs.Notify) -> None:
-        prepared = jobs.prepare(job, jobs.kernel_of(job, device), notify)
+        prepared = jobs.prepare(job, jobs.kernel_of(replace(job, timeout=None), device), notify)
         self.name, self._device, self._resident = prepared.kernel.name, device, prepared.resident
         if prepared.kernel._code().logs:
             raise InputError(f"'{self.name}' calls os_log, which makes every launch wait; time it without that")
         self._launch = prepared.kernel._bound(prepared.positional, prepared.bindings, prepared.grid)
-        self._can_record = job.timeout is None and not prepared.kernel._checks
-        inputs = self._arrays()
-        self._first = jobs.execute(prepared).arrays
+        self._can_record = not prepared.kernel._checks
+        # Only the trials have the timeout, since a kernel that can be stopped is slower.
+        guarded = replace(prepared, kernel=prepared.kernel.options(timeout=job.timeout))
+        trial, inputs = guarded.kernel._bound(prepared.positional, prepared.bindings, prepared.grid), self._arrays()
+        self._first = jobs.execute(guarded).arrays
         self._restorers = [_restorer(self._resident[name], inputs[name]) for name in _changed(inputs, self._first)]
         for name in _newly_non_finite(inputs, self._first):
             notify(f"one launch leaves NaN or infinity in '{name}', which may change its speed")
-        self._launch()
+        trial()
         self._restores = restore or bool(_changed(self._first, self._arrays()))
         self._restore()
-        self._launch()
+        trial()
         self._is_repeatable = not self._differences(self._arrays())
         if not self._is_repeatable:
             notify("two launches on the same inputs differ, so results are checked only for new NaN and infinity")

@@ -21,8 +21,8 @@ def compare(
         float | None,
         typer.Option(
             metavar="PERCENT",
-            help="How much runs of the same code are assumed to scatter: by default 15 on a CPU, and on a GPU 2, "
-            "or 10 for transfers and latency. More for a run that was throttled.",
+            help="How much runs of the same code are assumed to scatter. By default 2 to 50, by the device, "
+            "the benchmark and whether it was throttled.",
         ),
     ] = None,
     style: FormatOption = Format.human,

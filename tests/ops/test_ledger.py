@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import anymetal as am
 from anymetal.ops import planning, trials
 from anymetal.ops.ledger import admission, documents, promotion, sealing
-from anymetal.ops.route import Route
+from anymetal.ops.products import routes
 from tests.cli.conftest import cli, folder  # noqa: F401
 from tests.support.kernels import ROOT
 
@@ -50,7 +50,7 @@ def sealed(cpu, tmp_path, monkeypatch):
     def seal(count=3, verified=True, edit=lambda ledger: None):
         paths = [tmp_path / f"report {number}.json" for number in range(count)]
         for number, path in enumerate(paths):
-            routes = {
+            timed = {
                 "three-pass": {
                     "verified": True,
                     "seconds": {"device": [2.0 + number / 100] * 3, "end_to_end": [3] * 3},
@@ -60,7 +60,7 @@ def sealed(cpu, tmp_path, monkeypatch):
                     "seconds": {"device": [1] * 3, "end_to_end": [3] * 3},
                 },
             }
-            run = {"op": "scan", "shape": [100], "dtype": "float32", "incumbent": "three-pass", "routes": routes}
+            run = {"op": "scan", "shape": [100], "dtype": "float32", "incumbent": "three-pass", "routes": timed}
             path.write_text(json.dumps(trials.report(cpu, [], print) | {"runs": [run]}))
         edit(ledger := sealing.seal(paths))
         documents.write(tmp_path / "ledger.json", ledger)
@@ -117,8 +117,9 @@ def test_what_sealing_refuses(sealed):
 
 
 def test_a_wrong_route_is_not_timed(cpu, monkeypatch):
-    monkeypatch.setitem(planning._ROUTES["matmul"], "small-tiles", Route(lambda out, a, b: lambda: out.fill(0)))
-    monkeypatch.delitem(planning._ROUTES["matmul"], "large-tiles")
+    zeros = routes.ROUTES["small-tiles"]._replace(prepare=lambda *_: lambda a, b, bias, c: c._data.fill(0))
+    monkeypatch.setitem(routes.ROUTES, "small-tiles", zeros)
+    monkeypatch.delitem(routes.ROUTES, "large-tiles")
     [run] = trials.report(cpu, [trials.parse_key("matmul:5x7x3")], print)["runs"]
     assert run["routes"]["small-tiles"] == {"verified": False, "problem": "its result was wrong"}
     assert len(run["routes"]["blas"]["seconds"]["end_to_end"]) == trials.TRIALS

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 import anymetal as am
 from anymetal.ops.planning import routes_on
+from anymetal.ops.products.routes import routes_for
+from anymetal.ops.products.samples import parse
 from tests.support.kernels import poisoned
 
 SIZES = (1, 33, 4097, 70_001)
@@ -57,7 +59,7 @@ def test_scan(device, dtype, exclusive):
 def test_matmul(device, shape):
     m, n, k = shape
     a, b = values(m * k, "float32").reshape(m, k), values(k * n, "float32").reshape(k, n)
-    for route in routes_on(device, "matmul"):
+    for route in routes_for(device, parse(shape, "float")):
         out = poisoned((m, n))
         assert am.ops.matmul(a, b, out=out, device=device, route=route) is out
         np.testing.assert_allclose(out, a.astype(float) @ b, atol=1e-5 * k**0.5)
@@ -124,7 +126,7 @@ def test_what_is_refused(cpu, metal):
         (lambda: am.ops.reduce(x[:0], "max"), "an empty array has no max"),
         (lambda: am.ops.scan(x, device=metal, route="single-pass"), "no route 'single-pass' on metal"),
         (lambda: am.ops.scan(x, out=np.ones(3, "f")), r"out must be a writable float32\[4\]"),
-        (lambda: am.ops.matmul(x, x), "matrices of M × K and K × N"),
+        (lambda: am.ops.matmul(x, x), "a must be a matrix"),
         (lambda: am.ops.matmul(square, square, out=square), "overlaps"),
         (lambda: am.ops.matmul(square, metal.zeros((2, 2))), "one device, not on cpu and metal"),
     ]:

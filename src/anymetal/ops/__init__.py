@@ -1,5 +1,6 @@
 """Ready operations, written in MSL. The public API is what `__all__` lists."""
 
-from anymetal.ops.calls import matmul, reduce, scan
+from anymetal.ops.calls import matmul, pack, reduce, scan
+from anymetal.ops.packed import PackedMatrix
 
-__all__ = ["matmul", "reduce", "scan"]
+__all__ = ["PackedMatrix", "matmul", "pack", "reduce", "scan"]

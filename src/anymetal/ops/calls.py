@@ -6,45 +6,99 @@ import numpy as np
 
 from anymetal.backends.interface import DLPACK_CPU, DLPACK_CUDA, DLPACK_METAL
 from anymetal.core.errors import LaunchError
-from anymetal.ops import planning
+from anymetal.ops import formats, packing, planning
+from anymetal.ops.packed import PackedMatrix, as_matrix
+from anymetal.ops.products import planning as products
 from anymetal.ops.route import metal_name
 from anymetal.runtime import discovery, dlpack
-from anymetal.runtime.buffer import Buffer
+from anymetal.runtime.buffer import Buffer, checked_dtype
 from anymetal.runtime.device import Device
 from anymetal.runtime.host import address_of, array_at
 from anymetal.runtime.queue import Launch
 
 _Device = str | Device | None
+_RESIDENT = (Buffer, PackedMatrix)
 
 
 def reduce(x: Any, op: str = "sum", *, device: _Device = None, route: str | None = None) -> Any:
     """The "sum", "prod", "min" or "max" of all elements: a NumPy scalar, or for a buffer a buffer with no axes."""
-    return _call("reduce", [x], None, device, route, op=op)
+    return _call("reduce", {"x": x}, None, device, route, op=op)
 
 
 def scan(x: Any, exclusive: bool = False, *, out: Any = None, device: _Device = None, route: str | None = None) -> Any:
     """The running sum of all elements, in their own dtype. With `exclusive`, of those before each. `out` may be `x`."""
-    return _call("scan", [x], out, device, route, exclusive=exclusive)
+    return _call("scan", {"x": x}, out, device, route, exclusive=exclusive)
 
 
-def matmul(a: Any, b: Any, *, out: Any = None, device: _Device = None, route: str | None = None) -> Any:
-    """The product of two float32 matrices, with no reduced precision."""
-    return _call("matmul", [a, b], out, device, route)
+def matmul(
+    a: Any,
+    b: Any,
+    bias: Any = None,
+    act: str | None = None,
+    out: Any = None,
+    *,
+    fast_fp8: bool = False,
+    device: _Device = None,
+    route: str | None = None,
+) -> Any:
+    """`act(a @ b + bias)`, summed and returned in float32. `act` is "relu", "gelu" or "silu".
+
+    `a` and `b` have one format, or `a` is half and `b` is FP8 or FP4. `fast_fp8` lets a product of two FP8 matrices
+    keep narrower sums.
+    """
+    if device is None and _are_together(a, b, bias, out):
+        chosen = products.plan(a, b, bias, act=act, fast_fp8=fast_fp8, out=out, route=route)
+        chosen.run()
+        return chosen.out if out is None else out
+    if isinstance(bias, PackedMatrix):
+        raise LaunchError("bias must be an array or a buffer with one axis, not a packed matrix")
+    inputs = {"a": a, "b": b} if bias is None else {"a": a, "b": b, "bias": bias}
+    return _call("matmul", inputs, out, device, route, act=act, fast_fp8=fast_fp8)
 
 
-def _call(operation: str, inputs: list[Any], out: Any, name: _Device, route: str | None, **options: Any) -> Any:
-    values = inputs if out is None else [*inputs, out]
+def pack(x: Any, format: Any, *, axis: int | None = None, scales: Any = None, device: _Device = None) -> PackedMatrix:
+    """Rounds a matrix to "float", "half", "bfloat", "fp8_e4m3", "fp8_e5m2", "fp4_e2m1" or "mxfp4", on the device.
+
+    For "mxfp4", `axis` is that of K. With `scales`, `x` holds the elements that they multiply.
+    """
+    values = {"x": x} if scales is None else {"x": x, "scales": scales}
+    target, home = formats.named(format), _device_of(list(values.values()), device)
+    if isinstance(scales, PackedMatrix):
+        raise LaunchError("scales must be an array or a buffer, not a packed matrix")
+    arrays = [_as_array(value, home) for value in values.values()]
+    if isinstance(arrays[0], np.ndarray):
+        formats.of_array(arrays[0].dtype, "x")
+    _refuse_host_arrays_in_a_batch(arrays, home)
+    source, *rest = (_to_device(array, home) for array in arrays)
+    result = packing.pack(as_matrix(source, "x"), target, axis, rest[0] if rest else None)
+    _release(list(values.values()), arrays, home)
+    return result
+
+
+def _are_together(a: Any, b: Any, bias: Any, out: Any) -> bool:
+    """Whether all that is given is our own and on one device, so that nothing needs moving."""
+    return (
+        type(a) in _RESIDENT
+        and type(b) in _RESIDENT
+        and (device := a.device) is b.device
+        and (bias is None or (type(bias) is Buffer and bias.device is device))
+        and (out is None or (type(out) in _RESIDENT and out.device is device))
+    )
+
+
+def _call(operation: str, inputs: dict[str, Any], out: Any, name: _Device, route: str | None, **options: Any) -> Any:
+    values = [*inputs.values()] if out is None else [*inputs.values(), out]
     device = _device_of(values, name)
     arrays = [_as_array(value, device) for value in values]
-    is_resident = any(isinstance(array, Buffer) for array in arrays)
-    if not is_resident and device._recorder() is not None:
-        raise LaunchError("a batch takes no host array; use device.buffer")
-    buffers = [array if isinstance(array, Buffer) else _to_device(array, device) for array in arrays[: len(inputs)]]
+    for role, array in zip([*inputs, "out"], arrays, strict=False):
+        _check_type(operation, role, array)
+    is_resident = any(isinstance(array, _RESIDENT) for array in arrays)
+    _refuse_host_arrays_in_a_batch(arrays, device)
+    buffers = [_to_device(array, device) for array in arrays[: len(inputs)]]
     target = arrays[-1] if out is not None else None
     domain = "device" if is_resident else "end_to_end"
-    chosen = planning.plan(
-        operation, *buffers, route=route, out=target if isinstance(target, Buffer) else None, domain=domain, **options
-    )
+    resident_out = target if isinstance(target, _RESIDENT) else None
+    chosen = planning.plan(operation, *buffers, route=route, out=resident_out, domain=domain, **options)
     if isinstance(target, np.ndarray):
         result = chosen.out
         fits = target.dtype == result.dtype and result.shape in (target.shape, (target.size,))
@@ -54,12 +108,7 @@ def _call(operation: str, inputs: list[Any], out: Any, name: _Device, route: str
             )
     chosen.run()
 
-    queue = device.default_queue
-    if is_resident and not all(isinstance(array, Buffer) for array in arrays):
-        queue.synchronize()  # The caller may go on to change a host array.
-    for value, array in zip(values, arrays, strict=True):
-        if isinstance(array, Buffer) and array is not value:
-            dlpack.hand_back(value, Launch(queue, (), queue._last_serial()))
+    _release(values, arrays, device)
     if isinstance(target, np.ndarray):
         target[...] = _to_host(chosen.out).reshape(target.shape)
     if out is not None:
@@ -67,9 +116,35 @@ def _call(operation: str, inputs: list[Any], out: Any, name: _Device, route: str
     return chosen.out if is_resident else _to_host(chosen.out)[()]
 
 
+def _check_type(operation: str, role: str, array: Any) -> None:
+    """Before an array is moved, since a device cannot hold every dtype."""
+    if operation != "matmul" and isinstance(array, PackedMatrix):
+        raise LaunchError(f"{operation} takes arrays and buffers, and {role} is a packed matrix")
+    if isinstance(array, np.ndarray) and role != "out":
+        if operation == "matmul":
+            formats.of_array(array.dtype, role)
+        else:
+            metal_name(array.dtype)
+
+
+def _refuse_host_arrays_in_a_batch(arrays: list[Any], device: Device) -> None:
+    if device._recorder() is not None and not all(isinstance(array, _RESIDENT) for array in arrays):
+        raise LaunchError("a batch takes no host array; use device.buffer")
+
+
+def _release(values: list[Any], arrays: list[Any], device: Device) -> None:
+    """Orders whatever the caller does next with its own arrays after the work that was queued."""
+    queue = device.default_queue
+    if not all(isinstance(array, _RESIDENT) for array in arrays):
+        queue.synchronize()
+    for value, array in zip(values, arrays, strict=True):
+        if isinstance(array, Buffer) and array is not value:
+            dlpack.hand_back(value, Launch(queue, (), queue._last_serial()))
+
+
 def _device_of(values: list[Any], name: _Device) -> Device:
     """Where the resident arrays are."""
-    homes = {value.device for value in values if isinstance(value, Buffer)}
+    homes = {value.device for value in values if isinstance(value, _RESIDENT)}
     for value in values:
         if not isinstance(value, Buffer | np.ndarray) and hasattr(value, "__dlpack_device__"):
             kind, index = map(int, value.__dlpack_device__())
@@ -86,16 +161,17 @@ def _as_array(value: Any, device: Device) -> Any:
     if not isinstance(value, Buffer | np.ndarray) and hasattr(value, "__dlpack__"):
         return dlpack.as_array(value, device, device.default_queue)
     try:
-        return value if isinstance(value, Buffer) else np.asarray(value)
+        return value if isinstance(value, _RESIDENT) else np.asarray(value)
     except ValueError:
         raise LaunchError(f"{type(value).__name__} is not an array") from None
 
 
-def _to_device(array: Any, device: Device) -> Buffer:
-    metal_name(array.dtype)
+def _to_device(array: Any, device: Device) -> Any:
+    if isinstance(array, _RESIDENT):
+        return array
     if device._backend.capabilities.dlpack_device[0] != DLPACK_CPU:
         return device.buffer(array)
-    array = np.require(array, requirements=("C", "A"))
+    array = np.require(array, checked_dtype(array.dtype), ("C", "A"))
     return Buffer(device, array, address_of(array), array.shape, array.dtype, "shared", writable=False)
 
 

@@ -1,31 +1,25 @@
-"""Checks an operation's operands, and picks its route."""
+"""Checks an operation's operands, and picks its route. `products/` does both for matmul."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from anymetal.core.errors import LaunchError, suggest
-from anymetal.ops import products, reductions, scans
+from anymetal.ops import reductions, scans
 from anymetal.ops.ledger import admission
-from anymetal.ops.route import Route, Work, metal_name
+from anymetal.ops.ledger.documents import Key
+from anymetal.ops.products import planning as products
+from anymetal.ops.route import Plan, Route, metal_name
 from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.device import Device
 
-_ROUTES: dict[str, dict[str, Route]] = {"reduce": reductions.ROUTES, "scan": scans.ROUTES, "matmul": products.ROUTES}
-_INCUMBENTS = {"reduce": reductions.incumbent, "scan": scans.incumbent, "matmul": products.incumbent}
-OPERATIONS = tuple(_ROUTES)
-_MAX_SIDE = 2**31 - 1024
-
-
-@dataclass(frozen=True)
-class Plan:
-    route: str
-    out: Buffer
-    run: Work
+_ROUTES: dict[str, dict[str, Route]] = {"reduce": reductions.ROUTES, "scan": scans.ROUTES}
+_INCUMBENTS = {"reduce": reductions.incumbent, "scan": scans.incumbent}
+OPERATIONS = (*_ROUTES, "matmul")
 
 
 def routes_on(device: Device, operation: str) -> list[str]:
+    """Of a reduction or a scan. Those of a product depend on its formats and its shape."""
     return [name for name, route in _ROUTES[operation].items() if route.runs_on(device._backend.capabilities)]
 
 
@@ -36,20 +30,19 @@ def incumbent(device: Device, operation: str, shape: tuple[int, ...]) -> str:
 
 def plan(
     operation: str,
-    *inputs: Buffer,
+    *inputs: Any,
     route: str | None = None,
-    out: Buffer | None = None,
+    out: Any = None,
     domain: str = "device",
     **options: Any,
 ) -> Plan:
     """`domain` says which of a ledger's timings apply: "device", or "end_to_end" for host arrays."""
+    if operation == "matmul":
+        return products.plan(*inputs, route=route, out=out, domain=domain, **options)
     x, device = inputs[0], inputs[0].device
     metal_name(x.dtype)
     shape: tuple[int, ...] = (x.size,)
-    if operation == "matmul":
-        shape = _product_shape(*inputs)
-        out = _output(out, device, shape[:2], x.dtype, inputs)
-    elif operation == "scan":
+    if operation == "scan":
         options = {"exclusive": bool(options.get("exclusive"))}
         is_in_place = out is not None and (out._address, out.nbytes) == (x._address, x.nbytes)
         out = _output(out, device, shape, x.dtype, () if is_in_place else inputs)
@@ -59,7 +52,7 @@ def plan(
 
     usual = incumbent(device, operation, shape)
     if route is None:
-        route = admission.promoted_route(device, operation, shape, x.dtype, domain, usual) or usual
+        route = admission.promoted_route(device, Key(operation, shape, x.dtype.name), domain, usual) or usual
     if route not in (known := routes_on(device, operation)):
         raise LaunchError(f"{operation} has no route {route!r} on {device}{suggest(route, known)}")
     if 0 in shape and operation != "reduce":
@@ -73,18 +66,6 @@ def _combiner(op: Any, x: Buffer) -> str:
     if op in ("min", "max") and not x.size:
         raise LaunchError(f"an empty array has no {op}")
     return op
-
-
-def _product_shape(a: Buffer, b: Buffer) -> tuple[int, int, int]:
-    """M, N and K."""
-    operands = f"{a.dtype}{list(a.shape)} and {b.dtype}{list(b.shape)}"
-    if len(a.shape) != 2 or len(b.shape) != 2 or a.shape[1] != b.shape[0]:
-        raise LaunchError(f"matmul takes matrices of M × K and K × N, not {operands}")
-    if not a.dtype == b.dtype == np.float32:
-        raise LaunchError(f"matmul takes float32, not {operands}")
-    if max(*a.shape, *b.shape) > _MAX_SIDE:
-        raise LaunchError(f"a matrix may have {_MAX_SIDE:,} rows or columns, not {operands}")
-    return a.shape[0], b.shape[1], a.shape[1]
 
 
 def _output(

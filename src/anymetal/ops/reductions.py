@@ -11,7 +11,7 @@ from anymetal.ops.route import Route, Work, are_aligned, ceil_div, is_float, loa
 from anymetal.runtime.buffer import Buffer
 
 COMBINERS = {"sum": "Sum", "prod": "Product", "min": "Min", "max": "Max"}
-CPU_RUNS = {"GROUP": 1, "RUN": 1 << 15}
+CPU_RUNS: dict[str, Any] = {"GROUP": 1, "RUN": 1 << 15}
 
 
 def result_dtype(dtype: np.dtype[Any], op: str) -> np.dtype[Any]:

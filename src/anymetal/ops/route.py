@@ -4,11 +4,12 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from anymetal.backends.interface import Capabilities
+from anymetal.compiler.options import DEFAULT_STANDARD
 from anymetal.core.errors import LaunchError
 from anymetal.core.types import SCALARS
 from anymetal.runtime import library
@@ -27,6 +28,12 @@ class Route:
 
     def runs_on(self, capabilities: Capabilities) -> bool:
         return not self.needs or bool(getattr(capabilities, self.needs))
+
+
+class Plan(NamedTuple):
+    route: str
+    out: Buffer
+    run: Work
 
 
 def metal_name(dtype: np.dtype[Any]) -> str:
@@ -48,13 +55,15 @@ def are_aligned(*buffers: Buffer) -> bool:
     return all(buffer._address % 16 == 0 for buffer in buffers)
 
 
-def load(device: Device, file: str, **defines: Any) -> library.Library:
-    return _load(device, file, tuple(defines.items()), device._checks_by_default is not None)
+def load(device: Device, file: str, std: str = DEFAULT_STANDARD, **defines: Any) -> library.Library:
+    return _load(device, file, std, tuple(defines.items()), device._checks_by_default is not None)
 
 
 @functools.lru_cache(maxsize=256)
-def _load(device: Device, file: str, defines: tuple[tuple[str, Any], ...], _is_checked: bool) -> library.Library:
-    return library.load(KERNELS / file, device, defines=dict(defines), math="safe")
+def _load(
+    device: Device, file: str, std: str, defines: tuple[tuple[str, Any], ...], _is_checked: bool
+) -> library.Library:
+    return library.load(KERNELS / file, device, defines=dict(defines), math="safe", std=std)
 
 
 def ceil_div(count: int, size: int) -> int:

@@ -10,7 +10,7 @@ from anymetal.ops.reductions import CPU_RUNS
 from anymetal.ops.route import Route, Work, are_aligned, ceil_div, is_float, load, metal_name
 from anymetal.runtime.buffer import Buffer
 
-_GPU_RUNS = {"GROUP": 256, "RUN": 16}
+_GPU_RUNS: dict[str, Any] = {"GROUP": 256, "RUN": 16}
 
 
 def _summed_as(dtype: np.dtype[Any]) -> np.dtype[Any]:

@@ -6,7 +6,8 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,25 +17,37 @@ from anymetal.jobs.inputs import Generated, element_type
 from anymetal.ops import calls, planning
 from anymetal.ops.ledger import documents
 from anymetal.ops.ledger.documents import Key
-from anymetal.ops.route import is_float, metal_name
+from anymetal.ops.products import routes, samples
+from anymetal.ops.route import Plan, is_float, metal_name
 from anymetal.runtime.device import Device
 
 TRIALS = 7
 _TRIAL_SECONDS, _MAX_REPEATS = 0.02, 25
 
 
+class _Trial(NamedTuple):
+    """An operation on random operands."""
+
+    routes: list[str]
+    incumbent: str
+    resident: list[Any]
+    on_host: list[Any]
+    options: dict[str, Any]
+    accepts: Callable[[NDArray[Any]], bool]
+
+
 def parse_key(text: str) -> Key:
-    """`OP:SHAPE[:TYPE]`."""
-    match = re.fullmatch(r"(\w+):(\d{1,12}(?:x\d{1,12})*)(?::(\w+))?", text)
+    """`OP:SHAPE[:TYPE]`. For matmul the type is `A[,B][:OPTION,...]`."""
+    match = re.fullmatch(r"(\w+):(\d{1,12}(?:x\d{1,12})*)(?::([\w,:]+))?", text)
     if not match or match[1] not in planning.OPERATIONS:
         hint = suggest(match[1], planning.OPERATIONS) if match else ", as in scan:1048576:uint or matmul:512x512x256"
         raise InputError(f"'{text}' is not OP:SHAPE[:TYPE]{hint}")
-    shape, dtype = tuple(map(int, match[2].split("x"))), element_type(match[3] or "float")[0]
+    shape = tuple(map(int, match[2].split("x")))
     if len(shape) != (3 if match[1] == "matmul" else 1) or 0 in shape:
         raise InputError(f"'{text}': the shape is a number of elements, or MxNxK for matmul")
-    if match[1] == "matmul" and dtype != np.float32:
-        raise InputError(f"'{text}': matmul takes float")
-    metal_name(dtype)
+    if match[1] == "matmul":
+        return samples.parse(shape, match[3] or "float").key
+    metal_name(dtype := element_type(match[3] or "float")[0])
     return Key(match[1], shape, dtype.name)
 
 
@@ -42,13 +55,8 @@ def report(device: Device, keys: Sequence[Key], notify: Callable[[str], None]) -
     runs = []
     for key in dict.fromkeys(keys):
         notify(f"measuring {key} on {device}")
-        runs.append(
-            {
-                **key._asdict(),
-                "incumbent": planning.incumbent(device, key.op, key.shape),
-                "routes": _routes(device, key),
-            }
-        )
+        trial = (_product_trial if key.op == "matmul" else _vector_trial)(device, key)
+        runs.append({**key._asdict(), "incumbent": trial.incumbent, "routes": _routes(device, key.op, trial)})
     return {
         "schema": documents.REPORT,
         "version": documents.VERSION,
@@ -58,22 +66,23 @@ def report(device: Device, keys: Sequence[Key], notify: Callable[[str], None]) -
     }
 
 
-def _routes(device: Device, key: Key) -> dict[str, Any]:
-    arrays, rng = _operands(key), np.random.default_rng()
-    buffers, results = [device.buffer(array) for array in arrays], dict[str, Any]()
+def _routes(device: Device, op: str, trial: _Trial) -> dict[str, Any]:
+    rng, results = np.random.default_rng(), dict[str, Any]()
     timers: dict[tuple[str, str], Callable[[], float]] = {}
-    for route in planning.routes_on(device, key.op):
+    for route in trial.routes:
         try:
-            plan = planning.plan(key.op, *buffers, route=route)
+            plan = planning.plan(op, *trial.resident, route=route, **trial.options)
             plan.out.reshape(-1).view(np.uint8).fill(0xFF)
             plan.run()
-            problem = None if is_right(key.op, arrays, plan.out.numpy()) else "its result was wrong"
+            problem = None if trial.accepts(plan.out.numpy()) else "its result was wrong"
         except (CompileError, LaunchError) as error:
             problem = str(error)
         results[route] = {"verified": False, "problem": problem} if problem else {"verified": True, "seconds": {}}
         if not problem:
             timers[route, "device"] = _on_device(device, plan)
-            timers[route, "end_to_end"] = _end_to_end(getattr(calls, key.op), arrays, device, route)
+            timers[route, "end_to_end"] = _end_to_end(
+                partial(getattr(calls, op), **trial.options), trial.on_host, device, route
+            )
     repeats = {
         which: min(math.ceil(_TRIAL_SECONDS / max(timer(), 1e-9)), _MAX_REPEATS) for which, timer in timers.items()
     }
@@ -84,7 +93,7 @@ def _routes(device: Device, key: Key) -> dict[str, Any]:
     return results
 
 
-def _on_device(device: Device, plan: planning.Plan) -> Callable[[], float]:
+def _on_device(device: Device, plan: Plan) -> Callable[[], float]:
     run = plan.run
     if plan.route != "blas":  # That one runs on the host, between the CPU's own events.
         with device.record() as batch:
@@ -110,20 +119,32 @@ def _end_to_end(
     return timer
 
 
-def _operands(key: Key) -> list[NDArray[Any]]:
-    dtype, rng = element_type(key.dtype)[0], np.random.default_rng()
-    shapes = [key.shape[::2], key.shape[:0:-1]] if key.op == "matmul" else [key.shape]
-    return [Generated("normal" if is_float(dtype) else "random", shape).make(dtype, 1, rng) for shape in shapes]
+def _product_trial(device: Device, key: Key) -> _Trial:
+    product = samples.parse(key.shape, key.dtype)
+    sample = samples.Sample.random(device, product, np.random.default_rng())
+    expected, tolerance = sample.expected(product)
+    bias = [] if sample.bias is None else [sample.bias]
+    return _Trial(
+        routes.routes_for(device, product),
+        routes.incumbent(device, product),
+        [sample.a, sample.b, *map(device.buffer, bias)],
+        [*(x if x.axis is not None else x.numpy() for x in (sample.a, sample.b)), *bias],  # MXFP4 has no host form.
+        {"act": product.act, "fast_fp8": product.is_fast},
+        lambda result: bool(np.allclose(result, expected, 0, tolerance)),
+    )
 
 
-def is_right(operation: str, arrays: Sequence[NDArray[Any]], result: NDArray[Any]) -> bool:
+def _vector_trial(device: Device, key: Key) -> _Trial:
+    dtype = element_type(key.dtype)[0]
+    x = Generated("normal" if is_float(dtype) else "random", key.shape).make(dtype, 1, np.random.default_rng())
+    usual, accepts = planning.incumbent(device, key.op, key.shape), partial(_is_right, key.op, x)
+    return _Trial(planning.routes_on(device, key.op), usual, [device.buffer(x)], [x], {}, accepts)
+
+
+def _is_right(operation: str, x: NDArray[Any], result: NDArray[Any]) -> bool:
     """Integers exactly. Floats against float64, by the size of the rounding errors that random terms leave."""
-    x = arrays[0]
     if not is_float(x.dtype):
         return bool(np.array_equal(result, x.sum() if operation == "reduce" else np.cumsum(x, dtype=x.dtype)))
-    wide = [array.astype(np.float64) for array in arrays]
-    expected = (
-        np.matmul(*wide) if operation == "matmul" else wide[0].sum() if operation == "reduce" else wide[0].cumsum()
-    )
+    expected = x.astype(np.float64).sum() if operation == "reduce" else x.astype(np.float64).cumsum()
     rounding = 1e-5 if result.itemsize == 4 else 1e-2
-    return bool(np.allclose(result.astype(np.float64), expected, rounding, 1e-4 * math.sqrt(x.shape[-1])))
+    return bool(np.allclose(result.astype(np.float64), expected, rounding, 1e-4 * math.sqrt(x.size)))

@@ -1,8 +1,7 @@
 // c = a b in float, row-major. A group makes a BM x BN tile, and each thread TM x TN of it, in blocks of 4 x 4.
 // The next BK columns of a and rows of b are fetched while the present ones are multiplied.
-// ALIGNED says that every row of the three starts on 16 bytes.
-#include <metal_stdlib>
-using namespace metal;
+// ALIGNED says that every row of the three starts and ends on 16 bytes.
+#include "epilogue.h"
 
 constant constexpr uint THREADS = BM * BN / (TM * TN);
 // A SIMD group is 4 x 8 threads, so its reads of threadgroup memory touch few distinct words.
@@ -22,8 +21,9 @@ static float4 fetch(device const Unit* at, int left) {
     return values;
 }
 
-kernel void matmul(device const float* a, device const float* b, device float* c,
+kernel void matmul(device const float* a, device const float* b, device const float* bias, device float* c,
                    constant uint& m, constant uint& n, constant uint& depth,
+                   constant uint& a_stride, constant uint& b_stride, constant uint& c_stride,
                    uint2 tile [[threadgroup_position_in_grid]], uint2 local [[thread_position_in_threadgroup]]) {
     threadgroup float4 a_tiles[2][BK][A_STRIDE / 4], b_tiles[2][BK][BN / 4];
     uint t = local.x, lane = t % 32, simd = t / 32;
@@ -32,12 +32,12 @@ kernel void matmul(device const float* a, device const float* b, device float* c
 
     // A thread fetches from the same columns of several rows. A row past the end of a repeats the last.
     uint a_column = t % (BK / 4) * 4, b_row = t / (BN / 4), b_column = tile.x * BN + t % (BN / 4) * 4;
-    device const Unit *a_at[A_FETCHES], *b_at = (device const Unit*)b + ulong(b_row) * (n / UNIT) + b_column / UNIT;
+    device const Unit *a_at[A_FETCHES], *b_at = (device const Unit*)b + ulong(b_row) * (b_stride / UNIT) + b_column / UNIT;
     for (uint f = 0; f < A_FETCHES; f++) {
         uint row = min(tile.y * BM + (t + f * THREADS) / (BK / 4), m - 1);
-        a_at[f] = (device const Unit*)a + ulong(row) * (depth / UNIT) + a_column / UNIT;
+        a_at[f] = (device const Unit*)a + ulong(row) * (a_stride / UNIT) + a_column / UNIT;
     }
-    ulong b_step = ulong(B_ROWS) * (n / UNIT);
+    ulong b_step = ulong(B_ROWS) * (b_stride / UNIT);
     int b_left = int(n) - int(b_column);
     float4 a_next[A_FETCHES], b_next[B_FETCHES], sums[TM][TN / 4] = {};
 
@@ -76,8 +76,11 @@ kernel void matmul(device const float* a, device const float* b, device float* c
         for (uint j = 0; j < TN / 4; j++) {
             uint row = tile.y * BM + 4 * (own_row + i / 4 * DOWN) + i % 4, quad = tile.x * (BN / 4) + own_column + j * ACROSS;
             if (row >= m) continue;
-            if (ALIGNED && 4 * quad < n) ((device float4*)c)[ulong(row) * (n / 4) + quad] = sums[i][j];
+            float4 values = sums[i][j];
+#pragma unroll
+            for (uint k = 0; k < 4; k++) values[k] = finished(values[k], bias, min(4 * quad + k, n - 1));
+            if (ALIGNED && 4 * quad < n) ((device float4*)c)[ulong(row) * (c_stride / 4) + quad] = values;
             for (uint k = 0; k < 4 && !ALIGNED; k++)
-                if (4 * quad + k < n) c[ulong(row) * n + 4 * quad + k] = sums[i][j][k];
+                if (4 * quad + k < n) c[ulong(row) * c_stride + 4 * quad + k] = values[k];
         }
 }

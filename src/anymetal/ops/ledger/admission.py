@@ -6,9 +6,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from anymetal.core.errors import InputError, warn
 from anymetal.jobs.document import Section
@@ -79,16 +77,14 @@ def _decision(row: Section, report_count: int) -> tuple[Decision, bool]:
     return decision, route == incumbent or (is_earned and row.require("verified", bool))
 
 
-def promoted_route(
-    device: Device, operation: str, shape: tuple[int, ...], dtype: np.dtype[Any], domain: str, incumbent: str
-) -> str | None:
+def promoted_route(device: Device, key: Key, domain: str, incumbent: str) -> str | None:
     path = documents.default_ledger()
     try:
         status = os.stat(path)
     except OSError:
         return _missing(path) if os.environ.get("ANYMETAL_LEDGER") else None
     admission = _admitted(path, (status.st_mtime_ns, status.st_size, status.st_ino), device)
-    decision = admission.decisions.get((Key(operation, shape, dtype.name), domain))
+    decision = admission.decisions.get((key, domain))
     if (
         admission.reasons
         or decision is None

@@ -26,7 +26,7 @@ DOMAINS = ("device", "end_to_end")
 class Key(NamedTuple):
     op: str
     shape: tuple[int, ...]  # the number of elements, or M, N and K
-    dtype: str
+    dtype: str  # For matmul: its formats, and after a colon any options.
 
     def __str__(self) -> str:
         return f"{self.op}:{'x'.join(map(str, self.shape))}:{self.dtype}"

@@ -1,0 +1,38 @@
+// The element formats, numbered as in formats.py, and their widening with integer instructions.
+#pragma once
+#include <metal_stdlib>
+using namespace metal;
+
+// LOOSE_E2M1 has a byte for each element, as ml_dtypes does. E8M0 is a block's scale.
+enum Format : uint { F32, F16, BF16, E4M3, E5M2, E2M1, LOOSE_E2M1, E8M0 };
+constant constexpr uint SCALED_BLOCK = 32;
+
+constexpr uint bits_of(uint format) { return format == F32 ? 32 : format <= BF16 ? 16 : format == E2M1 ? 4 : 8; }
+
+// Both halves of `word` hold 16 / bits elements. Gives the one at `place` in each, as two halves or two bfloats.
+// Exponents keep their own bias, so that subnormals need no care, and the values are too small by `shortfall_of`.
+inline uint widen_pair(uint format, uint word, uint place) {
+    if (bits_of(format) == 16) return word;
+    if (format == E2M1) {
+        // Each byte's sign goes to bit 7, and its magnitude to bits 3 to 1.
+        uint signs = place % 2 ? word : word << 4, magnitudes = place % 2 ? word >> 3 : word << 1;
+        uint bytes = (signs & 0x80808080) | (magnitudes & 0x7f7f7f7f);
+        return (place / 2 ? bytes : bytes << 8) & 0x8e008e00;
+    }
+    uint high = place ? word : word << 8;
+    if (format == E5M2) return high & 0xff00ff00;
+    // Only NaN, with all seven bits set, carries into the top bit of the exponent.
+    uint magnitudes = (high >> 1) & 0x3f803f80;
+    return (high & 0x80008000) | magnitudes | ((magnitudes + 0x00800080) & 0x40004000);
+}
+
+constexpr float shortfall_of(uint format) { return format == E2M1 ? 16384 : format == E4M3 ? 256 : 1; }
+
+// 2^(code - 127). The last code would be infinity, which the product with 0 turns into NaN.
+inline float scale_of(uint code) {
+    float power = as_type<float>(max(code << 23, 1u << 22));
+    return fma(power, 0.0f, power);
+}
+
+// Where a lane's two elements of a simdgroup_matrix are: the first one's column, and their row.
+inline uint2 place_in_matrix(uint lane) { return uint2((lane >> 1 & 4) | (lane & 1) << 1, (lane >> 2 & 4) | (lane >> 1 & 3)); }

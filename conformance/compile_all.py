@@ -2,12 +2,14 @@
 
 import functools
 import os
+import re
 import subprocess
 from pathlib import Path
 
 from anymetal.backends.cpu import lowering as cpu_lowering
 from anymetal.backends.cpu import native_code
 from anymetal.compiler.options import DEFAULT_STANDARD, Options
+from anymetal.compiler.passes.target import CPU, HOPPER
 from anymetal.compiler.unit import Unit
 from anymetal.runtime import inspection, values
 from anymetal.runtime.library import read_unit, standalone_sources
@@ -33,7 +35,9 @@ def entry_points(name: str, file: Path) -> list[str]:
 
 
 def assemble(ptx: bytes) -> None:
-    result = subprocess.run(["ptxas", "-arch=sm_90", "-O1", "-o", os.devnull, "-"], input=ptx, capture_output=True)
+    architecture = re.search(rb"\.target (\w+)", ptx)[1].decode()
+    command = ["ptxas", f"-arch={architecture}", "-O1", "-o", os.devnull, "-"]
+    result = subprocess.run(command, input=ptx, capture_output=True)
     assert result.returncode == 0, result.stderr.decode()
 
 
@@ -45,7 +49,7 @@ def compile_entry_point(name: str, file: Path, kernel: str, target: str) -> None
     constants = {
         c.symbol: values.pack(c.type, 1 if c.type.name == "bool" else 4, c.name) for c in whole.reflection.constants
     }
-    code = whole.specialise(entry, constants, on_nvidia=target == "ptx")
+    code = whole.specialise(entry, constants, HOPPER if target == "ptx" else CPU)
     if target == "ptx":
         assemble(inspection.ptx(code).encode())
     else:

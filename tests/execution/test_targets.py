@@ -66,7 +66,7 @@ each_target = pytest.mark.parametrize(("system", "machine"), native_code.TRIPLES
 @functools.cache
 def lowered(name):
     kernel = build("cpu", SOURCE)[name]
-    code = kernel._program.unit.specialise(kernel._entry, {}, on_nvidia=False)
+    code = kernel._program.unit.specialise(kernel._entry, {}, target=0)
     return str(lowering.lower(code, inspection.resident_layout(code), max_threads=1024))
 
 

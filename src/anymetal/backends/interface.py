@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from anymetal.backends.program import ClangProgram, Program, Source
+from anymetal.compiler.passes.target import CPU
 from anymetal.compiler.unit import Code
 from anymetal.core.errors import DeviceError
 from anymetal.core.launch import ArgumentLayout, Grid
@@ -30,6 +31,7 @@ class Capabilities:
     loads_metallib: bool = False
     runs_checks: bool = False
     has_forward_progress: bool = False  # a threadgroup may wait for an earlier one
+    has_tensors: bool = False  # Metal 4.1's tensors and matmul2d, with the narrow formats
     driver: str = ""  # its version, where it is not the system's
     cache_bytes: int = 0  # of the last level before memory; 0 where the system does not say
     bus_id: str = ""  # the PCI address, by which a vendor's monitoring library knows the device
@@ -142,7 +144,7 @@ class Backend(ABC):
     def create_stream(self, is_default: bool) -> Stream: ...
 
     def build(self, source: Source) -> Program:
-        return ClangProgram(source, self.capabilities.is_nvidia)
+        return ClangProgram(source, CPU)
 
     def create_texture(self, shape: TextureShape, address: int | None) -> NativeTexture | None:
         """None where a texture is plain memory. A buffer texture has the `address` of its pixels."""

@@ -46,8 +46,8 @@ class Program(ABC):
 class ClangProgram(Program):
     """Built by our own compiler."""
 
-    def __init__(self, source: Source, on_nvidia: bool) -> None:
-        self.source, self.unit, self._on_nvidia = source, source.unit(), on_nvidia
+    def __init__(self, source: Source, target: int) -> None:
+        self.source, self.unit, self._target = source, source.unit(), target
         self._entries = {entry.name: entry for entry in self.unit.reflection.entry_points}
 
     @property
@@ -62,4 +62,4 @@ class ClangProgram(Program):
         return self._entries[name]
 
     def code(self, entry: EntryPoint, constants: Constants) -> Code:
-        return self.unit.specialise(entry, constants, self._on_nvidia)
+        return self.unit.specialise(entry, constants, self._target)

@@ -10,6 +10,7 @@ import typer
 
 from anymetal.cli import common
 from anymetal.cli.common import Constants, Defines, FormatOption, Includes, Math, Std
+from anymetal.compiler.passes.target import CPU, HOPPER
 from anymetal.core.errors import CompileError, InputError, suggest
 from anymetal.core.files import atomic_output
 from anymetal.report import formats
@@ -101,7 +102,9 @@ def _emit(unit: "Unit", emit: Emit, only: str | None, constants: list[str] | Non
     values = pack_constants(unit.reflection.constants, numbered(common.parsed_pairs(constants, "--constant")))
     parts = []
     for name in entries if only is None else [only]:
-        code, zeroed = inspection.specialise_with_zeros(unit, entries[name], values, on_nvidia=emit == Emit.ptx)
+        code, zeroed = inspection.specialise_with_zeros(
+            unit, entries[name], values, HOPPER if emit == Emit.ptx else CPU
+        )
         if zeroed:
             common.note(f"{name}: compiled with {', '.join(zeroed)} = 0; see --constant")
         parts.append(inspection.ptx(code) if emit == Emit.ptx else code.text)

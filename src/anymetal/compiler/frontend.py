@@ -87,6 +87,7 @@ def preprocess(text: str, file: str, options: Options) -> str:
         f"__METAL_MAYBE_FAST_MATH__={'false' if options.math == 'safe' else 'true'}",
         "__HAVE_SIMDGROUP_MATRIX__=1",
         *(["__HAVE_BFLOAT__=1"] if options.version >= 310 else []),
+        *(["__HAVE_TENSOR__=1"] if options.version >= 400 else []),
         *(["__FAST_MATH__=1"] if options.math == "fast" else []),
         *options.defines,
     ]

@@ -1,14 +1,15 @@
 """Cuts one kernel out of a file, fixes its constants, and optimises it into a single function."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from anymetal.compiler import optimizer
 from anymetal.compiler.builtins import Id
 from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.module import Module
-from anymetal.compiler.passes import copies, harden, lockstep, ranks, target, variables
+from anymetal.compiler.passes import copies, harden, lockstep, needs, ranks, variables
 from anymetal.compiler.passes import entry as entry_pass
+from anymetal.compiler.passes.target import CPU, LANES_RELABELLED, drop_other_targets, flags_of
 from anymetal.core.errors import UnsetConstants, compile_error
 from anymetal.core.reflection import EntryPoint, Reflection
 
@@ -24,19 +25,21 @@ class Facts:
     static_threadgroup_bytes: int
     is_cooperative: bool  # it has barriers, SIMD operations or threadgroup memory
     numbers_threads: bool  # it depends on how a group's threads are numbered or fall into SIMD groups
-    uses_matrices: bool
+    uses_matrices: bool  # and so numbers its lanes as the tensor cores do
+    scratch_bytes: int = 0  # of threadgroup memory that its tensor operations take on this device
+    simd_group_counts: list[int] = field(default_factory=list)  # that they are written for
 
 
 def cut_out(
-    whole: Module, reflection: Reflection, entry: EntryPoint, constants: Mapping[str, bytes], on_nvidia: bool
+    whole: Module, reflection: Reflection, entry: EntryPoint, constants: Mapping[str, bytes], target: int
 ) -> Module:
     """`@am.kernel` and the functions that it calls, not yet inlined."""
     names, initializers = variables.with_initializers(whole, entry.symbol)
     module = whole.subset(names)
-    uses_matrices = ranks.MULTIPLY in names
-    target.drop_other_targets(module, on_nvidia)
+    drop_other_targets(module, target)
     module = module.subset(module.reachable([entry.symbol, *initializers]))
-    settings = {target.ON_NVIDIA: bytes([on_nvidia]), target.LANES_RELABELLED: bytes([on_nvidia and uses_matrices])}
+    relabels = ranks.MULTIPLY in module.functions or needs.RELABELLED_LANES in module.functions
+    settings = {name: bytes([flag]) for name, flag in {**flags_of(target), LANES_RELABELLED: relabels}.items()}
     variables.set_constants(module, [constant.symbol for constant in reflection.constants], {**constants, **settings})
     variables.prepare_threadgroup_variables(module)
 
@@ -44,19 +47,22 @@ def cut_out(
     module = module.without_address_spaces(4)
     for function in module.definitions():
         harden.define_undefined_operations(function)
-        if on_nvidia:
+        if target != CPU:
             copies.widen_copies(function)
+            _keep_warp_instructions_together(function)
         function.suffix = f"alwaysinline {_FUNCTION_ATTRIBUTES}"
     entry_pass.add_entry(module, entry, reflection.global_inputs, initializers, _FUNCTION_ATTRIBUTES)
     return module
 
 
 def specialise(
-    whole: Module, reflection: Reflection, entry: EntryPoint, constants: Mapping[str, bytes], on_nvidia: bool
+    whole: Module, reflection: Reflection, entry: EntryPoint, constants: Mapping[str, bytes], target: int
 ) -> tuple[Module, Facts]:
     uses_matrices = ranks.MULTIPLY in variables.with_initializers(whole, entry.symbol)[0]
-    module = cut_out(whole, reflection, entry, constants, on_nvidia)
-    ranks.rank_sync_points(module, unroll_around_them=on_nvidia)
+    module = cut_out(whole, reflection, entry, constants, target)
+    names = list(module.functions)
+    uses_matrices |= needs.RELABELLED_LANES in names
+    ranks.rank_sync_points(module, unroll_around_them=target != CPU)
     module = optimizer.optimize(module, INLINE)
 
     kernel = module.functions[entry_pass.KERNEL]
@@ -79,8 +85,22 @@ def specialise(
     numbers_threads = uses_matrices or _knows_simd_groups(kernel) or Id.INDEX in entry_pass.used_ids(kernel)
     static_bytes = variables.threadgroup_offsets(module)[1]
     return module, Facts(
-        resources, threadgroup_parameters, static_bytes, is_cooperative(whole, entry), numbers_threads, uses_matrices
+        resources,
+        threadgroup_parameters,
+        static_bytes,
+        is_cooperative(whole, entry),
+        numbers_threads,
+        uses_matrices,
+        needs.scratch_bytes(names),
+        needs.simd_group_counts(names),
     )
+
+
+def _keep_warp_instructions_together(function: Function) -> None:
+    """Otherwise LLVM may copy one into both sides of a branch."""
+    for call in function.instructions():
+        if ".aligned" in call.text and call.callee == "asm":
+            call.text += " convergent"
 
 
 def is_cooperative(whole: Module, entry: EntryPoint) -> bool:

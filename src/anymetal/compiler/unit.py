@@ -59,13 +59,13 @@ class Unit:
         cache.store(f"{self.key}-reflection", reflection.to_json().encode())
         return reflection
 
-    def specialise(self, entry: EntryPoint, constants: Mapping[str, bytes], on_nvidia: bool) -> "KernelCode":
+    def specialise(self, entry: EntryPoint, constants: Mapping[str, bytes], target: int) -> "KernelCode":
         """`constants` holds the bytes of each function constant that is set, by symbol."""
-        key = cache.key(self.key, entry.symbol, sorted(constants.items()), on_nvidia)
+        key = cache.key(self.key, entry.symbol, sorted(constants.items()), target)
 
         def build() -> bytes:
             optimizer.warm_up()
-            module, facts = specialise(self.module, self.reflection, entry, constants, on_nvidia)
+            module, facts = specialise(self.module, self.reflection, entry, constants, target)
             return json.dumps([asdict(facts), str(module)]).encode()
 
         facts, text = json.loads(cache.fetch(key, build))

@@ -8,7 +8,7 @@ from typing import Any
 
 from anymetal.compiler.specialise import Facts
 from anymetal.core.errors import LaunchError, suggest
-from anymetal.core.launch import Grid, Size3
+from anymetal.core.launch import SIMD_WIDTH, Grid, Size3
 from anymetal.core.reflection import EntryPoint
 from anymetal.core.types import Pointer, innermost, round_up
 from anymetal.runtime.values import is_sequence
@@ -65,9 +65,14 @@ def make_grid(entry: EntryPoint, facts: Facts, limits: Limits, threads: Any, gro
         raise LaunchError(f"group_size {size} is over its max_total_threads_per_threadgroup of {entry.max_threads}")
     if required and size != required:
         raise LaunchError(f"group_size {size} is not its required_threads_per_threadgroup, {required}")
+    if (counts := facts.simd_group_counts) and count not in (SIMD_WIDTH * found for found in counts):
+        scope = f"its matmul2d runs on execution_simdgroups<{counts[0]}>"
+        raise LaunchError(f"group_size {size} is {count} threads, but {scope}, which is {SIMD_WIDTH * counts[0]}")
     if threads is None:
         extent = (extent[0] * size[0], extent[1] * size[1], extent[2] * size[2])
     grid = Grid(extent, size)
+    if counts and grid.has_edge_groups:
+        raise LaunchError(f"matmul2d needs whole groups, but threads {extent} is no multiple of group_size {size}")
     _check_positions_fit(entry, grid)
     return grid
 

@@ -12,14 +12,14 @@ from anymetal.runtime.pixel_formats import FORMATS
 
 
 def specialise_with_zeros(
-    unit: Unit, entry: EntryPoint, constants: Mapping[str, bytes], on_nvidia: bool
+    unit: Unit, entry: EntryPoint, constants: Mapping[str, bytes], target: int
 ) -> tuple[KernelCode, list[str]]:
     """Sets to zero each function constant that the kernel reads and that has no value, and names those."""
     constants = dict(constants)
     zeroed: list[str] = []
     while True:
         try:
-            return unit.specialise(entry, constants, on_nvidia), zeroed
+            return unit.specialise(entry, constants, target), zeroed
         except UnsetConstants as error:
             for constant in unit.reflection.constants:
                 if constant.symbol in error.symbols:

@@ -17,6 +17,7 @@ from anymetal.compiler.ir.module import Module
 from anymetal.compiler.locations import Declared, Located, Place
 from anymetal.compiler.passes import entry, harden, ranks, variables
 from anymetal.compiler.passes.arguments import threadgroup_parameter_count
+from anymetal.compiler.passes.target import CPU
 from anymetal.compiler.rewrite.lexical import RENAMED_PREFIX
 from anymetal.compiler.unit import Unit
 from anymetal.core.errors import compile_error
@@ -92,7 +93,7 @@ def instrument(
     """The module is inlined and has its scalars in registers, but is not otherwise optimised."""
     optimizer.warm_up()
     located = unit.located
-    module = specialise.cut_out(located.module, unit.reflection, kernel, constants, on_nvidia=False)
+    module = specialise.cut_out(located.module, unit.reflection, kernel, constants, CPU)
     operations = marks.mark(module, finds_non_finite)
     ranks.rank_sync_points(module, unroll_around_them=False)
     locations.to_debug_records(module)

@@ -89,7 +89,7 @@ class MTLFunction(NSObject):
     def _code(self):
         if self._entry.refusal:
             raise CompileError("the double cannot run it")
-        return self._unit.specialise(self._entry, self._constants or {}, on_nvidia=False)
+        return self._unit.specialise(self._entry, self._constants or {}, target=0)
 
     def _unset(self):
         try:

@@ -57,6 +57,7 @@ class CpuBackend(Backend):
             dlpack_device=(DLPACK_CPU, 0),
             runs_checks=True,
             has_forward_progress=True,
+            has_tensors=True,
             cache_bytes=processor.cache_bytes(),
         )
         self._kept: deque[tuple[int, object]] = deque()

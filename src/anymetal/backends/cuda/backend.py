@@ -9,6 +9,7 @@ from anymetal.backends.cuda import driver, lowering
 from anymetal.backends.cuda.lowering import Variant
 from anymetal.backends.cuda.stream import CudaStream
 from anymetal.backends.interface import DLPACK_CUDA, Backend, Capabilities, OutOfMemory, Stream
+from anymetal.backends.program import ClangProgram, Program, Source
 from anymetal.compiler.unit import KernelCode
 from anymetal.core.errors import DeviceError
 
@@ -35,7 +36,7 @@ class CudaBackend(Backend):
         capability = 10 * attribute("COMPUTE_CAPABILITY_MAJOR") + attribute("COMPUTE_CAPABILITY_MINOR")
         if (architecture := lowering.architecture_for(capability)) is None:
             raise DeviceError(f"{description} has compute capability {capability / 10}; anymetal needs 7.0 or later")
-        self.architecture = architecture
+        self.architecture, self._capability = architecture, capability
         self.capabilities = Capabilities(
             name=f"cuda:{index}",
             description=description,
@@ -46,6 +47,7 @@ class CudaBackend(Backend):
             reads_host_memory=False,
             dlpack_device=(DLPACK_CUDA, index),
             has_forward_progress=True,
+            has_tensors=True,
             driver=f"CUDA {driver.call('cuDriverGetVersion')}",
             is_nvidia=True,
             cache_bytes=attribute("L2_CACHE_SIZE"),
@@ -95,6 +97,9 @@ class CudaBackend(Backend):
 
     def create_stream(self, is_default: bool) -> Stream:
         return CudaStream(self, is_default)
+
+    def build(self, source: Source) -> Program:
+        return ClangProgram(source, self._capability)
 
     def function(self, code: KernelCode, variant: Variant, threads: int, dynamic_bytes: int) -> int:
         """A loaded kernel that can run with so many threads in a block, and so much dynamic shared memory."""

@@ -54,7 +54,8 @@ def tail_offsets(code: KernelCode, layout: ArgumentLayout) -> tuple[int, int]:
 
 
 def to_ptx(code: KernelCode, variant: Variant) -> bytes:
-    """PTX 7.8 is the first to have Hopper, and any CUDA 12 driver loads it."""
+    """PTX 7.8 is the first to have Hopper, and any CUDA 12 driver loads it. wgmma with FP8 needs 8.0."""
+    suffix, version = ("a", 80) if code.facts.scratch_bytes else ("", 78)
     flags = [
         "-x",
         "ir",
@@ -62,10 +63,10 @@ def to_ptx(code: KernelCode, variant: Variant) -> bytes:
         "-S",
         "-w",
         "--target=nvptx64-nvidia-cuda",
-        f"-march=sm_{variant.architecture}",
+        f"-march=sm_{variant.architecture}{suffix}",
         "-nogpulib",
     ]
-    flags += ["-ffp-contract=on", "--cuda-feature=+ptx78", "-", "-o", "-"]
+    flags += ["-ffp-contract=on", f"--cuda-feature=+ptx{version}", "-", "-o", "-"]
 
     def build() -> bytes:
         return _truncate_before_storing(toolchain.output_of("clang", flags, str(lower(code, variant)).encode()))
@@ -101,6 +102,8 @@ def lower(code: KernelCode, variant: Variant) -> Module:
     tolerate_misalignment(module, kernel, join_loads(kernel))
 
     module.add(f"{_DYNAMIC_SHARED} = external addrspace(3) global [0 x i8], align 128")
+    if code.facts.scratch_bytes:
+        module.add(Path(__file__).with_name("scratch.ll").read_text())
     base = f"bitcast ptr addrspace(3) {_DYNAMIC_SHARED} to ptr addrspace(3)"
     if static_bytes_in_dynamic_memory(code):
         place_threadgroup_variables(module, kernel, base)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from anymetal.backends.cuda import driver, geometry, lowering
 from anymetal.backends.interface import Command, Fault, Launcher, LaunchShape, Marker, Stream
 from anymetal.compiler.unit import Code, KernelCode
-from anymetal.core.errors import DeviceError
+from anymetal.core.errors import DeviceError, LaunchError
 
 if TYPE_CHECKING:
     from anymetal.backends.cuda.backend import CudaBackend
@@ -80,7 +80,10 @@ class CudaStream(Stream):
         blocks, block = geometry.cuda_dimensions(grid, mapping)
         # Static variables lie outside CUDA's dynamic memory, unless they are too large to.
         outside = code.facts.static_threadgroup_bytes - lowering.static_bytes_in_dynamic_memory(code)
-        dynamic_bytes = shape.threadgroup_bytes - outside
+        dynamic_bytes = shape.threadgroup_bytes - outside + code.facts.scratch_bytes
+        if dynamic_bytes + outside > (most := backend.capabilities.max_threadgroup_memory):
+            room = f"matmul2d takes {code.facts.scratch_bytes} of this GPU's {most} bytes of threadgroup memory"
+            raise LaunchError(f"{room}, which leaves less than the kernel's {shape.threadgroup_bytes}")
         stoppable = shape.timeout is not None
         variant = lowering.Variant(shape.layout, mapping, stoppable, backend.architecture)
         function = backend.function(code, variant, block[0] * block[1] * block[2], dynamic_bytes)

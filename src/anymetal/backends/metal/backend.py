@@ -54,6 +54,7 @@ class MetalBackend(Backend):
             dlpack_device=(DLPACK_METAL, 0),
             has_unified_memory=bool(gpu.device.hasUnifiedMemory()),
             loads_metallib=True,
+            has_tensors=gpu.has_tensors,
             cache_bytes=0,  # Nor does it say this.
         )
 

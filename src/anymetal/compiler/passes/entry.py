@@ -56,9 +56,10 @@ def add_entry(
     if "@__am_log_buffer" in module.functions:
         log = f"%log = call ptr addrspace(1) {DEVICE_BUFFER}(i32 {len(entry.resources)})\n  ret ptr addrspace(1) %log"
         module.add(f"define internal ptr addrspace(1) @__am_log_buffer() alwaysinline {{\nstart:\n  {log}\n}}")
-    if "@__am_lane" in module.functions:
-        lane = f"%lane = call range(i32 0, {SIMD_WIDTH}) i32 {ID}(i32 {Id.LANE:d}, i32 0)"
-        module.add(f"define internal i32 @__am_lane() alwaysinline {{\nstart:\n  {lane}\n  ret i32 %lane\n}}")
+    for name, which, count in (("@__am_lane", Id.LANE, SIMD_WIDTH), ("@__am_simd_group", Id.SIMD_INDEX, 1 << 16)):
+        if name in module.functions:
+            call = f"%id = call range(i32 0, {count}) i32 {ID}(i32 {which:d}, i32 0)"
+            module.add(f"define internal i32 {name}() alwaysinline {{\nstart:\n  {call}\n  ret i32 %id\n}}")
 
 
 def used_inputs(kernel: Function) -> tuple[list[int], list[int]]:

@@ -1,24 +1,33 @@
-"""Keeps one side of each `if (__am_on_nvidia)` in the standard library, before anything counts the other."""
+"""Keeps one side of each test of the device in the standard library, before anything counts the other."""
 
 from anymetal.compiler.ir import flow
 from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.ir.module import Module
 
-ON_NVIDIA, LANES_RELABELLED = "@__am_on_nvidia", "@__am_lanes_relabelled"
+CPU, HOPPER = 0, 90  # A target is the CPU, or an NVIDIA GPU's compute capability.
+LANES_RELABELLED = "@__am_lanes_relabelled"
 
 
-def drop_other_targets(module: Module, on_nvidia: bool) -> None:
+def flags_of(target: int) -> dict[str, bool]:
+    return {
+        "@__am_on_nvidia": target != CPU,
+        "@__am_on_turing_or_later": target >= 75,
+        "@__am_on_ampere_or_later": target >= 80,
+        "@__am_on_hopper": target == HOPPER,  # Later GPUs lack its wgmma.
+    }
+
+
+def drop_other_targets(module: Module, target: int) -> None:
     for function in module.definitions():
-        if ON_NVIDIA not in function.references():
+        flags = flags_of(target)
+        if flags.keys().isdisjoint(function.references()):
             continue
-        flags = {ON_NVIDIA}
         for block in function.blocks:
             for instruction in block.instructions:
-                if (
-                    instruction.opcode in ("load", "trunc")
-                    and instruction.operand(instruction.opcode == "load").value in flags
-                ):
-                    flags.add(instruction.result)
-            if block.terminator.condition in flags:
-                block.instructions[-1] = Instruction(f"br label {block.terminator.targets()[not on_nvidia]}")
+                if instruction.opcode in ("load", "trunc"):
+                    source = instruction.operand(instruction.opcode == "load").value
+                    if source in flags:
+                        flags[instruction.result] = flags[source]
+            if (condition := block.terminator.condition) in flags:
+                block.instructions[-1] = Instruction(f"br label {block.terminator.targets()[not flags[condition]]}")
         flow.remove_unreachable(function)

@@ -79,6 +79,8 @@ def rewrite_pragmas(source: Source) -> None:
             continue
         if line.directive == "#pragma anymetal library":
             line.directive = '#include "library.h"'
+        elif line.directive == "#pragma anymetal tensors":
+            line.directive = '#include "tensors/matmul.h"'
         elif mode := _MATH_MODE.match(line.directive):
             line.directive = f"#pragma clang fp contract({_CONTRACTION.get(mode[1], mode[1])})"
         elif re.match(r"#pragma (unroll|clang loop unroll_count)\b(?! *\(? *[1-9]\d* *\)?$)", line.directive):

@@ -21,6 +21,5 @@
 #include "texture.h"
 #endif
 
-// Empty, so that a file that names them loads; a kernel that uses their contents is refused.
+// Empty, so that a file that names it loads; a kernel that uses its contents is refused.
 namespace metal::raytracing {}
-namespace mpp::tensor_ops {}

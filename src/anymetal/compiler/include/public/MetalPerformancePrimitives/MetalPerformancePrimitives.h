@@ -1,1 +1,1 @@
-#include <metal_stdlib>
+#include <metal_tensor>

@@ -14,16 +14,15 @@ constexpr uint bits_of(uint format) { return format == F32 ? 32 : format <= BF16
 inline uint widen_pair(uint format, uint word, uint place) {
     if (bits_of(format) == 16) return word;
     if (format == E2M1) {
-        // Each byte's sign goes to bit 7, and its magnitude to bits 3 to 1.
-        uint signs = place % 2 ? word : word << 4, magnitudes = place % 2 ? word >> 3 : word << 1;
-        uint bytes = (signs & 0x80808080) | (magnitudes & 0x7f7f7f7f);
-        return (place / 2 ? bytes : bytes << 8) & 0x8e008e00;
+        // With its magnitude in place, the sign is three bits too low, and adding ones above it carries it up.
+        uint bytes = (place % 2 ? word >> 4 : word) & 0x0f0f0f0f;
+        return (bytes * (place / 2 ? 2 : 512) + 0x70007000) & 0x8e008e00;
     }
     uint high = place ? word : word << 8;
     if (format == E5M2) return high & 0xff00ff00;
-    // Only NaN, with all seven bits set, carries into the top bit of the exponent.
-    uint magnitudes = (high >> 1) & 0x3f803f80;
-    return (high & 0x80008000) | magnitudes | ((magnitudes + 0x00800080) & 0x40004000);
+    // Only NaN, with all seven bits set, carries into the eighth, which becomes the top bit of the exponent.
+    uint magnitudes = word & 0x7f7f7f7f, marked = magnitudes | ((magnitudes + 0x01010101) & 0x80808080);
+    return (high & 0x80008000) | ((place ? marked >> 1 : marked << 7) & 0x7f807f80);
 }
 
 constexpr float shortfall_of(uint format) { return format == E2M1 ? 16384 : format == E4M3 ? 256 : 1; }

@@ -35,6 +35,9 @@ template <uint FORMAT, class Run> static Factors paired(Run first, Run second, u
 
 // Neighbouring columns go together, since NVIDIA's instruction takes two left factors.
 static void accumulate(thread simdgroup_float8x8 (&sums)[ROW_TILES][COLUMNS], thread const Chunk& chunk) {
+    Factors from_a[ROW_TILES][STEPS];
+#pragma unroll
+    for (uint i = 0; i < ROW_TILES * STEPS; i++) from_a[i / STEPS][i % STEPS] = paired<F16>(chunk.a[i / STEPS][0], chunk.a[i / STEPS][1], i % STEPS);
 #pragma unroll
     for (uint pair = 0; pair < COLUMNS; pair += 2)
 #pragma unroll
@@ -47,7 +50,7 @@ static void accumulate(thread simdgroup_float8x8 (&sums)[ROW_TILES][COLUMNS], th
 #pragma unroll
                 for (uint j = 0; j < 2; j++)
                     simdgroup_multiply_accumulate(block[j], paired<B_FORMAT>(chunk.b[0][step], chunk.b[1][step], pair + j),
-                                                  paired<F16>(chunk.a[i][0], chunk.a[i][1], step), block[j]);
+                                                  from_a[i][step], block[j]);
 #pragma unroll
             for (uint j = pair; j < pair + 2; j++) {
                 float scale = scale_of(chunk.scales[j / 16][j / 4 % 4] >> 8 * (j % 4) & 0xff);
@@ -69,11 +72,11 @@ struct Reader {
 
     Chunk at(uint start) const {
         Chunk chunk = {};
+        uint k = start + place.x * STEPS;
+        device const BRun* rows = b + ulong(k) * b_step;
 #pragma unroll
-        for (uint row = 0; row < 2 * STEPS; row++) {
-            uint k = start + place.x * STEPS + row;
-            if (k < depth) chunk.b[row / STEPS][row % STEPS] = b[ulong(k) * b_step];
-        }
+        for (uint row = 0; row < 2 * STEPS; row++)
+            if (int(row) < int(depth - k)) chunk.b[row / STEPS][row % STEPS] = rows[row * b_step];
 #pragma unroll
         for (uint i = 0; i < 2 * ROW_TILES; i++)
             if (start + place.y * STEPS < depth) chunk.a[i / 2][i % 2] = a[i / 2][i % 2][start / STEPS];
@@ -134,7 +137,10 @@ kernel void matmul(device const uchar* a, device const uchar* b, device const uc
         uint row = top + 8 * i + simd / 2, column = left + j + simd % 2 * 4;
         if (simd < 4 && row < m) {
             float4 total = 0;
-            for (uint other = 0; other < SIMDS; other++) total += quads[other][simd][lane];
+            for (uint other = 0; other < SIMDS; other++) {
+                float4 part = quads[other][simd][lane];
+                total += part;
+            }
             device float* out = c + (ulong(group.z) * m + row) * c_stride;
 #pragma unroll
             for (uint e = 0; e < 4; e++)

@@ -39,7 +39,7 @@ def plan(
     device, shape = a._data.device, (a.shape[0], b.shape[1])
     is_checked = device._checks_by_default is not None
     operands = (a._format, a.shape, a.axis, b._format, b.shape, b.axis, None if bias is None else bias._signature)
-    call = (device, is_checked, operands, str(act), bool(fast_fp8), str(route), domain)
+    call = (device, is_checked, operands, repr(act), bool(fast_fp8), repr(route), domain)
     if (choice := _choices.get(call)) is None or choice[2] < time.monotonic():
         product = of_operands(a, b, bias, act, bool(fast_fp8))
         name = _route_of(device, product, route, domain)

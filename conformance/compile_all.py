@@ -16,12 +16,13 @@ from anymetal.runtime.library import read_unit, standalone_sources
 from conformance import corpus
 from conformance.mlx.support import SOURCES
 
-CORPORA = {"ggml": corpus.ggml, "mlx": corpus.mlx}
+CORPORA = {"ggml": corpus.ggml, "ggml-tensors": corpus.ggml_tensors, "mlx": corpus.mlx}
 
 
 @functools.cache
 def source_files(name: str) -> list[Path]:
-    return standalone_sources(SOURCES if name == "mlx" else corpus.ggml().kernels)
+    files = standalone_sources(SOURCES if name == "mlx" else corpus.ggml().kernels)
+    return [file for file in files if name != "ggml-tensors" or "GGML_METAL_HAS_TENSOR" in file.read_text()]
 
 
 @functools.lru_cache(maxsize=2)

@@ -11,7 +11,7 @@ import urllib.parse
 import urllib.request
 import zipfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import anymetal as am
@@ -69,6 +69,12 @@ MLX = Archive(
 def ggml() -> Corpus:
     root = unpacked("ggml", GGML)
     return Corpus(root / "ggml-metal" / "kernels", [root, root / "ggml-metal"], {"GGML_METAL_HAS_BF16": 1})
+
+
+def ggml_tensors() -> Corpus:
+    """As ggml is built for a GPU with Metal 4 tensors."""
+    plain = ggml()
+    return replace(plain, defines=plain.defines | {"GGML_METAL_HAS_TENSOR": 1})
 
 
 def mlx() -> Corpus:

@@ -24,14 +24,15 @@ PARTS = ("values", "lockstep", "sanitizer", "compile")
 Check = tuple[str, str, str, str, str]  # part, corpus, family, name, target
 
 
-def checks(pool: ProcessPoolExecutor, parts: list[str], devices: list[str]) -> Iterator[Check]:
+def checks(pool: ProcessPoolExecutor, parts: list[str], devices: list[str], corpora: list[str]) -> Iterator[Check]:
+    cases = [case for case in CASES.values() if case.corpus in corpora]
     for device in devices if "values" in parts else ():
-        yield from (("values", case.corpus, case.family, case.kernel, device) for case in CASES.values())
+        yield from (("values", case.corpus, case.family, case.kernel, device) for case in cases)
     for device in devices if "lockstep" in parts else ():
         yield from (("lockstep", "generated", "programs", str(seed), device) for seed in range(PROGRAMS))
     if "sanitizer" in parts:
-        yield from (("sanitizer", case.corpus, case.family, case.kernel, "cpu") for case in CASES.values())
-    for corpus in compile_all.CORPORA if "compile" in parts else ():
+        yield from (("sanitizer", case.corpus, case.family, case.kernel, "cpu") for case in cases)
+    for corpus in corpora if "compile" in parts else ():
         files = compile_all.source_files(corpus)
         for file, names in zip(files, pool.map(compile_all.entry_points, [corpus] * len(files), files), strict=True):
             yield from (("compile", corpus, file.stem, name, target) for name in names for target in ("cpu", "ptx"))
@@ -59,6 +60,7 @@ def run(check: Check) -> dict:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m conformance", description=__doc__)
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--corpora", nargs="+", choices=compile_all.CORPORA, default=list(compile_all.CORPORA))
     parser.add_argument("--devices", nargs="+", help="by default, every kind of device here")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--results", type=Path, default=Path(".cache/conformance.jsonl"))
@@ -72,7 +74,11 @@ def main() -> int:
     options.results.parent.mkdir(parents=True, exist_ok=True)
     workers = ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn"))
     with workers as pool, open(options.results, "a" if options.resume else "w", buffering=1) as log:
-        pending = [check for check in checks(pool, options.parts, devices) if results.get(check, {"error": 1})["error"]]
+        pending = [
+            check
+            for check in checks(pool, options.parts, devices, options.corpora)
+            if results.get(check, {"error": 1})["error"]
+        ]
         for count, future in enumerate(as_completed([pool.submit(run, check) for check in pending]), 1):
             row = future.result()
             results[row["check"]] = row

@@ -43,6 +43,13 @@ class Problem:
         strides = {key: self.fields[key] for key in ("ns10", "ns20")}
         return options | strides | {"has_mask": True, "has_kvpad": bool(self.keys % tile)}
 
+    def summary(self, device, query_tile):
+        """Says of each tile of the mask whether it is all zero or all masked."""
+        tiles = ceil_div(self.keys, KEY_TILE), ceil_div(self.queries, query_tile), BATCH
+        summary, kernel = poisoned(tiles[::-1], np.int8), _helper(device, "blk", nqptg=query_tile, ncpsg=KEY_TILE)
+        launch(kernel, self.fields, self.mask, summary, groups=tiles, group_size=32)
+        return summary
+
     def inputs(self, device, tile):
         """The last is a padded copy of the final, partial tile of keys, values and mask."""
         row_bytes = KV_HEADS * (self.fields["nb11"] + self.fields["nb21"]) + 2 * self.queries
@@ -68,15 +75,15 @@ def _file(stem, kind):
 
 def check_tiled(device, name, rng, kind, key_size, value_size, queries, keys, extras=False):
     problem, simd_groups = Problem(rng, kind, key_size, value_size, queries, keys, extras), 4
-    tiles = ceil_div(keys, KEY_TILE), ceil_div(queries, QUERY_TILE), BATCH
-    summary = poisoned(tiles[::-1], np.int8)
-    summarise = _helper(device, "blk", nqptg=QUERY_TILE, ncpsg=KEY_TILE)
-    launch(summarise, problem.fields, problem.mask, summary, groups=tiles, group_size=32)
-
+    summary = problem.summary(device, QUERY_TILE)
     constants = problem.constants(KEY_TILE) | {"bc_mask": bool(queries % QUERY_TILE), "nsg": simd_groups}
     halves = QUERY_TILE * (key_size + 128 * ceil_div(value_size, 64) + 4 * KEY_TILE)
     halves += 0 if kind in FLOATS else 512 * simd_groups
-    grid = {"groups": (tiles[1], HEADS, BATCH), "group_size": (32, simd_groups), "shared": 2 * halves}
+    grid = {
+        "groups": (ceil_div(queries, QUERY_TILE), HEADS, BATCH),
+        "group_size": (32, simd_groups),
+        "shared": 2 * halves,
+    }
     kernel = _kernel(device, _file("fa", kind), name, "", constants)
     launch(kernel, problem.fields, *problem.inputs(device, KEY_TILE), summary, problem.out, **grid)
     assert_close(problem.out, problem.expected, 2e-2 if kind == "bf16" else 3e-3)

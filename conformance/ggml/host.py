@@ -25,13 +25,13 @@ def case(family, name, check, *options, quick=False, **named):
     return corpus.Case("ggml", family, name, run, quick)
 
 
-def library(device, file):
-    return _library(device, file, bool(device._checks_by_default))
+def library(device, file, sources=corpus.ggml):
+    return _library(device, file, sources, bool(device._checks_by_default))
 
 
 @functools.cache
-def _library(device, file, _is_checked):
-    sources = corpus.ggml()
+def _library(device, file, find_sources, _is_checked):
+    sources = find_sources()
     return am.load(
         sources.kernels / f"{file}.metal", device, defines=sources.defines, include_dirs=sources.include_dirs
     )

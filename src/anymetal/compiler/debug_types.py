@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from anymetal.compiler.ir.debug import DebugInfo, Node
 from anymetal.core import types
-from anymetal.core.types import VOID, Array, Field, Pointer, SamplerType, Struct, TextureType, Type, Vector
+from anymetal.core.types import VOID, Array, Field, Pointer, SamplerType, Scalar, Struct, TextureType, Type, Vector
 
 _BASIC = {
     "signed char": "char",
@@ -106,6 +106,8 @@ def _library_type(record: Struct) -> Type:
         return replace(first, name=f"array<{first.element.name}, {first.length}>")
     if template == "atomic":
         return replace(first, name=f"atomic_{first.name}")
+    if template == "tensor" and arguments.endswith("tensor_handle>"):
+        return _tensor_type(record)
     if template == "sampler":
         return SamplerType("sampler", size, alignment)
     if template.startswith("texture"):
@@ -114,3 +116,23 @@ def _library_type(record: Struct) -> Type:
         access = _ACCESS[int(access)] if access.isdigit() else access
         return TextureType(f"{template}<{sample}, access::{access}>", size, alignment, template, sample, access)
     return record
+
+
+def _tensor_type(record: Struct) -> Type:
+    data, extents, strides = (field.type for field in record.fields[:3])
+    if not (isinstance(data, Pointer) and isinstance(strides, Array) and isinstance(strides.element, Scalar)):
+        return record
+    narrow = re.search(r"\w+_format", record.name)
+    format, qualifier = (
+        narrow[0] if narrow else data.pointee.name,
+        "const " * (data.is_const and data.space == "device"),
+    )
+    fixed = tuple(-1 if int(size) >> 63 else int(size) for size in re.findall(r"\b(\d+)U?L*\b", extents.name))
+    sizes = ", ".join("dynamic_extent" if size < 0 else str(size) for size in fixed)
+    index = strides.element
+    shape = (
+        f"extents<{index.name}, {sizes}>" if max(fixed, default=-1) >= 0 else f"dextents<{index.name}, {len(fixed)}>"
+    )
+    name = f"tensor<{data.space} {qualifier}{format}, {shape}>"
+    pointer = (data.space, data.pointee, data.is_const, False)
+    return types.TensorType(name, record.size, record.alignment, *pointer, format, index, fixed)

@@ -13,7 +13,18 @@ from anymetal.compiler.rewrite.attributes import BINDINGS, MEMBER_PREFIX
 from anymetal.compiler.rewrite.lexical import RENAMED_PREFIX
 from anymetal.core.errors import compile_error
 from anymetal.core.reflection import EntryPoint, FunctionConstant, GlobalInput, Parameter, Reflection
-from anymetal.core.types import Array, Pointer, SamplerType, Scalar, Struct, TextureType, Type, Vector, innermost
+from anymetal.core.types import (
+    Array,
+    Pointer,
+    SamplerType,
+    Scalar,
+    Struct,
+    TensorType,
+    TextureType,
+    Type,
+    Vector,
+    innermost,
+)
 
 SLOT_LIMITS = {"buffer": 31, "threadgroup": 31, "texture": 128, "sampler": 16}
 
@@ -120,7 +131,7 @@ class _Reader:
                 raise compile_error(f"[[{wrong}]] does not fit '{name}', a {kind.name}", *self._info.place(node))
             slot = attributes.get(common.kind, ())
             yield replace(common, slot=None if isinstance(slot, str) else slot[0] if slot else -1)
-        elif isinstance(kind, Struct):
+        elif isinstance(kind, Struct) and not any(field.name == "__strides" for field in kind.fields):
             members = self._types.members(self._types.underlying(record)[0])
             values = {member.text("name"): member for member in members}
             for member in members:
@@ -138,6 +149,8 @@ class _Reader:
 
 
 def _kind_of(kind: Type) -> str:
+    if isinstance(kind, TensorType):
+        return "buffer" if kind.space in ("device", "constant") else ""
     if isinstance(kind, Pointer):
         return {"device": "buffer", "constant": "buffer", "threadgroup": "threadgroup"}.get(kind.space, "")
     element = innermost(kind)

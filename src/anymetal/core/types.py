@@ -91,6 +91,15 @@ class Pointer(Type):
 
 
 @dataclass(frozen=True)
+class TensorType(Pointer):
+    """A pointer, then an extent and a stride for each axis from the innermost. A narrow format's pointee is a byte."""
+
+    format: str  # its element's name
+    index: Scalar
+    extents: tuple[int, ...]  # -1 where the array decides
+
+
+@dataclass(frozen=True)
 class TextureType(Type):
     kind: str
     sample: str

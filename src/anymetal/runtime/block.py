@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from anymetal.core.errors import LaunchError
 from anymetal.core.launch import ArgumentLayout, Placement
 from anymetal.core.reflection import Parameter
-from anymetal.core.types import Pointer, TextureType, Type, Vector, round_up
-from anymetal.runtime import dlpack, values
+from anymetal.core.types import Pointer, TensorType, TextureType, Type, Vector, round_up
+from anymetal.runtime import dlpack, tensors, values
 from anymetal.runtime.arrays import find_mismatch
 from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.host import address_of
@@ -67,7 +67,7 @@ class BlockBuilder:
 
     def _pack(self, parameter: Parameter, value: Any, room: int) -> tuple[bytes, bool]:
         kind, path = parameter.type, parameter.name
-        if not isinstance(kind, Pointer):
+        if type(kind) is not Pointer:
             return (bytes(kind.size) if value is None else values.pack(kind, value, path, self._pack_bound)), True
         if value is None or self._as_array(kind, value, path) is not None:
             return self._locate(kind, value, path).to_bytes(8, "little"), False
@@ -119,14 +119,18 @@ class BlockBuilder:
         """A member of an argument buffer."""
         if value is None:
             return bytes(kind.size)
+        if isinstance(kind, TensorType):
+            return self._pack_tensor(kind, value, path)
         if isinstance(kind, Pointer):
             return self._device._backend.pointer_to(self._locate(kind, value, path)).to_bytes(8, "little")
         return self._device._backend.resource_id(self._pack_bound(kind, value, path))
 
     def _pack_bound(self, kind: Type, value: Any, path: str) -> bytes:
-        """A texture or a sampler."""
+        """A tensor, a texture or a sampler."""
         if value is None:
             return bytes(kind.size)
+        if isinstance(kind, TensorType):
+            return self._pack_tensor(kind, value, path)
         if isinstance(kind, TextureType):
             return self._pack_texture(kind, value, path)
         if not isinstance(value, Sampler):
@@ -148,6 +152,13 @@ class BlockBuilder:
             return array._address
         self.host_arrays.append((array, not kind.is_const))
         return self._host_address(array)
+
+    def _pack_tensor(self, kind: TensorType, value: Any, path: str) -> bytes:
+        if (array := self._as_array(kind, value, path)) is None:
+            raise values.mismatch(path, kind, f"got {values.describe(value)}; pass an array or a buffer")
+        if problem := tensors.find_mismatch(kind, array):
+            raise values.mismatch(path, kind, problem)
+        return tensors.packed(kind, self._locate(kind, value, path), array.shape)
 
     def _pack_texture(self, kind: TextureType, value: Any, path: str) -> bytes:
         if not isinstance(value, Texture):

@@ -68,7 +68,7 @@ def _objects(
 ) -> tuple[list[Memory], list[Memory]]:
     """The parameters in the order of their numbers, and what they point to in turn."""
     entry, code = kernel._entry, kernel._code()
-    own = {named.position: named for named in builder.named if named.is_parameter and isinstance(named.kind, Pointer)}
+    own = {named.position: named for named in builder.named if named.is_parameter and type(named.kind) is Pointer}
     parameters = []
     for position, (parameter, placement) in enumerate(zip(code.resources, shape.layout.placements, strict=True)):
         named = own.get(position)

@@ -37,7 +37,7 @@ def resident_layout(code: KernelCode) -> ArgumentLayout:
             for found in FORMATS.values()
             if isinstance(kind, TextureType) and found.channels == 4 and kind.sample in found.sample_types
         )
-        placements.append(Placement(end, 0 if isinstance(kind, Pointer) else kind.size, next(formats, 0)))
+        placements.append(Placement(end, 0 if type(kind) is Pointer else kind.size, next(formats, 0)))
         end += round_up(parameter.type.size, 16)
     return ArgumentLayout(tuple(placements), end)
 

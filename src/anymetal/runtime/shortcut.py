@@ -27,7 +27,7 @@ def make_packer(
             continue
         order.append(given.index(parameter.name))
         value, kind = arguments[order[-1]], parameter.type
-        if not isinstance(kind, Pointer) or parameter.gate:
+        if type(kind) is not Pointer or parameter.gate:
             return None
         if type(value) is Buffer:
             code = "Q"

@@ -7,6 +7,7 @@ because it knows more: their order, references, built-ins and source lines. So a
 import ctypes
 import functools
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,9 +22,10 @@ from anymetal.compiler.specialise import Facts, is_cooperative
 from anymetal.compiler.unit import Code, Unit
 from anymetal.core.errors import CompileError, DeviceError, UnreadableSource, UnsetConstants, compile_error
 from anymetal.core.reflection import EntryPoint, FunctionConstant, Parameter
-from anymetal.core.types import Pointer, round_up
+from anymetal.core.types import Pointer, TensorType, leaves, round_up
 
 _NEWEST_LANGUAGE = {13: 300, 14: 310, 15: 320, 26: 400}  # by macOS
+_TENSOR_HEADER = re.compile(r"^\s*#\s*include\s*<(metal_tensor|MetalPerformancePrimitives/)", re.MULTILINE)
 _DEFAULTS = Options.checked(None, None, "fast", DEFAULT_STANDARD)
 
 
@@ -81,6 +83,13 @@ class MetalProgram(Program):
             raise
 
     def code(self, entry: EntryPoint, constants: Constants) -> Code:
+        for parameter in self._described.get(entry.name, entry).parameters:
+            held = leaves(parameter.type.pointee) if isinstance(parameter.type, Pointer) else ()
+            if any(isinstance(kind, TensorType) for kind in (parameter.type, *held)):
+                problem = (
+                    f"anymetal cannot bind an MTLTensor to '{parameter.name}'; make a tensor_inline from a pointer"
+                )
+                raise compile_error(f"kernel '{entry.name}' is refused on Metal: {problem}", entry.file, entry.line)
         return self._pipeline(entry.name, constants)
 
     def _open(self, source: Source) -> Any:
@@ -94,8 +103,10 @@ class MetalProgram(Program):
         return library
 
     def _language(self, source: Source) -> int:
-        """An older macOS gets its newest language in place of the default."""
+        """In place of the default, an older macOS gets its newest language, and so does a source with tensors."""
         wanted, macos = source.options.version, self._gpu.macos
+        if wanted == _DEFAULTS.version and macos >= 26 and _TENSOR_HEADER.search(source.text or ""):
+            return _NEWEST_LANGUAGE.get(macos, 410)
         newest = next((version for system, version in _NEWEST_LANGUAGE.items() if macos <= system), wanted)
         if wanted > max(newest, _DEFAULTS.version):
             raise UnreadableSource(f"{self.file}: macOS {macos} has Metal up to {newest / 100}, not {wanted / 100}")

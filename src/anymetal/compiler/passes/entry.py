@@ -8,13 +8,13 @@ from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.module import Module
 from anymetal.core.launch import SIMD_WIDTH
 from anymetal.core.reflection import EntryPoint, GlobalInput, Parameter
-from anymetal.core.types import Pointer, TextureType, Type, Vector, innermost
+from anymetal.core.types import Pointer, TensorType, TextureType, Type, Vector, innermost
 
 KERNEL = "@am.kernel"
 ID = "@am.id"  # (which, axis)
 # These take a position in EntryPoint.resources,
 DEVICE_BUFFER = "@am.device_buffer"
-CONSTANT_BUFFER = "@am.constant_buffer"  # also the address of a texture's or a sampler's value
+CONSTANT_BUFFER = "@am.constant_buffer"  # also the address of a tensor's, a texture's or a sampler's value
 TEXTURE_FORMAT = "@am.texture_format"
 # and this one a position among the threadgroup parameters.
 THREADGROUP_BUFFER = "@am.threadgroup_buffer"
@@ -111,7 +111,7 @@ class _Writer:
         kind = parameter.type
         if parameter.builtin:
             self.store_builtin(parameter.builtin, kind, address)
-        elif isinstance(kind, Pointer):
+        elif isinstance(kind, Pointer) and not isinstance(kind, TensorType):
             self.code.append(f"store {_pointer_type(kind)} {self.value(parameter)}, ptr {address}")
         else:
             position = self._resources.index(parameter)

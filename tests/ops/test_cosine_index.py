@@ -174,11 +174,40 @@ def test_a_mapped_file_streams_within_the_limit(cpu, peak, tmp_path):
     check(index, queries, rows, 5)
 
 
-def test_streamed_arrays_are_copied(cpu):
+def test_streamed_arrays_are_copied(cpu, tmp_path):
+    np.save(tmp_path / "rows.npy", rows := normal(300, 8))
+    for array in (rows.copy(), np.load(tmp_path / "rows.npy", mmap_mode="r").copy()):
+        index = am.ops.CosineIndex(array, device=cpu, memory_limit=2000)
+        array[:] = 0
+        check(index, normal(40, 8), rows, 4)
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_subclasses_and_data_frames_are_arrays(cpu):
+    class Frame:
+        def __array__(self, dtype=None, copy=None):
+            return rows
+
+        def __iter__(self):
+            return iter(["the", "columns", "names"])
+
+    rows = normal(20, 3).astype(float)
+    for array in (np.matrix(rows), np.ma.array(rows), Frame()):
+        assert am.ops.CosineIndex(array, device=cpu).search(array, 1)[1].tolist() == [[row] for row in range(20)]
+        np.testing.assert_allclose(am.ops.cosine_scores(rows, array, device=cpu), reference(rows, rows), atol=4e-7)
+
+
+def test_a_batch_records_a_resident_search(cpu):
     rows = normal(300, 8)
-    index = am.ops.CosineIndex(given := rows.copy(), device=cpu, memory_limit=2000)
-    given[:] = 0
-    check(index, normal(40, 8), rows, 4)
+    index, queries = am.ops.CosineIndex(rows, device=cpu), cpu.zeros((2, 8))
+    with cpu.record() as batch:
+        _, ids = index.search(queries, 1)
+    queries.copy_from(rows[7:9])
+    batch.replay()
+    assert ids.numpy().tolist() == [[7], [8]]
+    for searched, array in ((index, rows), (am.ops.CosineIndex(rows, device=cpu, memory_limit=2000), queries)):
+        with pytest.raises(am.LaunchError, match="only if the queries and all rows are on the device"), cpu.record():
+            searched.search(array, 1)
 
 
 def test_adding_is_amortised(cpu, monkeypatch):
@@ -241,6 +270,11 @@ def test_what_is_refused(cpu, metal):
         (lambda: index.search(metal.zeros(3), 1), "queries are on metal, not on cpu"),
         (lambda: index.search(np.ones(3), -1), "k must be a whole number"),
         (lambda: index.search(np.ones(3), 2.0), "k must be a whole number"),
+        (lambda: index.search(np.ones(3), np.array(2.0)), "k must be a whole number"),
+        (lambda: index.add(np.ma.masked_equal([1, 2, 3], 2)), "vectors must have no masked elements"),
+        (lambda: index.add(np.array([np.ones(3), np.ones(2)], object)), "not object; numpy.stack joins vectors"),
+        (lambda: index.add(am.ops.pack(np.ones((2, 3), "f"), "half", device=cpu)), "not a packed matrix"),
+        (lambda: am.ops.cosine_scores([1, 2], {(1, 2), (2, 1)}), "a list of vectors, not set"),
     ]:
         with pytest.raises(am.LaunchError, match=message):
             call()

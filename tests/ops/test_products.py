@@ -193,11 +193,22 @@ def test_the_ledger_chooses_between_a_fused_and_a_separate_epilogue(cpu, tmp_pat
         assert (am.ops.matmul(a, b, bias, "gelu").numpy() == 32).all()
 
 
+def test_a_batch_records_any_route_but_blas(cpu):
+    a, b = cpu.buffer(np.ones((9, 32), E4M3)), am.ops.pack(np.ones((32, 5), "f"), E4M3, device=cpu)
+    with cpu.record() as batch:
+        c = am.ops.matmul(a, b, route="tensor")
+    a.copy_from(np.full((9, 32), 2, E4M3))
+    batch.replay()
+    assert (c.numpy() == 64).all()
+    with pytest.raises(am.LaunchError, match="cannot record the route 'blas'"), cpu.record():
+        am.ops.matmul(a, b)
+
+
 def test_what_is_refused(cpu):
     x = np.ones((64, 1024), "f")
     half, fp8, fp4 = (am.ops.pack(x, format, device=cpu) for format in ("half", "fp8_e4m3", "fp4_e2m1"))
     a, b, matmul = half[:, :64], fp8[:, :32], am.ops.matmul
-    scaled, floats = am.ops.pack(x, "mxfp4", axis=1, device=cpu), am.ops.pack(x, "float", device=cpu)
+    scaled, floats = am.ops.pack(x, "mxfp4", axis=np.int64(1), device=cpu), am.ops.pack(x, "float", device=cpu)
     matmul(a, b)  # A call that is remembered must not excuse a wrong one.
     for call, message in [
         (lambda: matmul(a, fp8[:, 32:]), "origin must be a multiple of 128 bytes"),
@@ -208,7 +219,10 @@ def test_what_is_refused(cpu):
         (lambda: matmul(x[:, :64], b), "not float and fp8_e4m3"),
         (lambda: matmul(a, scaled), "blocks of b must lie along K, so pack it with axis=0"),
         (lambda: matmul(a, b, x[0]), r"bias must be 32 floats, halves or bfloats, .* not float32\[1024\]"),
-        (lambda: matmul(a, b, np.ones(32, E4M3)), "bias must be 32 floats"),
+        (lambda: matmul(a, b, np.ones(32, E4M3)), "bias must be floats, halves or bfloats, not float8_e4m3fn"),
+        (lambda: matmul(a, b, cpu.zeros(32, np.int32)), "bias must be 32 floats"),
+        (lambda: matmul(a, b, out=np.broadcast_to(x[0, 0], (64, 32))), r"not a read-only float32\[64, 32\]"),
+        (lambda: am.ops.pack(x, np.floating), "unknown format"),
         (lambda: matmul(a, b, half[:1, :32]), "bias must be an array or a buffer"),
         (lambda: matmul(a, b, act="gleu"), "unknown act 'gleu'.*gelu"),
         (lambda: matmul(a, b, act="None"), "unknown act 'None'"),

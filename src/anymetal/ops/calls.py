@@ -9,6 +9,7 @@ from anymetal.core.errors import LaunchError
 from anymetal.ops import formats, packing, planning
 from anymetal.ops.packed import PackedMatrix, as_matrix
 from anymetal.ops.products import planning as products
+from anymetal.ops.products.product import is_bias_type
 from anymetal.ops.route import metal_name
 from anymetal.runtime import discovery, dlpack
 from anymetal.runtime.buffer import Buffer, checked_dtype
@@ -103,9 +104,8 @@ def _call(operation: str, inputs: dict[str, Any], out: Any, name: _Device, route
         result = chosen.out
         fits = target.dtype == result.dtype and result.shape in (target.shape, (target.size,))
         if not (fits and target.flags.writeable and hasattr(out, "shape")):
-            raise LaunchError(
-                f"out must be a writable {result.dtype}{list(result.shape)}, not {target.dtype}{list(target.shape)}"
-            )
+            given = f"{'' if target.flags.writeable else 'a read-only '}{target.dtype}{list(target.shape)}"
+            raise LaunchError(f"out must be a writable {result.dtype}{list(result.shape)}, not {given}")
     chosen.run()
 
     _release(values, arrays, device)
@@ -121,6 +121,8 @@ def _check_type(operation: str, role: str, array: Any) -> None:
     if operation != "matmul" and isinstance(array, PackedMatrix):
         raise LaunchError(f"{operation} takes arrays and buffers, and {role} is a packed matrix")
     if isinstance(array, np.ndarray) and role != "out":
+        if role == "bias" and not is_bias_type(array.dtype):
+            raise LaunchError(f"bias must be floats, halves or bfloats, not {array.dtype}{list(array.shape)}")
         if operation == "matmul":
             formats.of_array(array.dtype, role)
         else:

@@ -1,5 +1,6 @@
 """The formats that a matrix's elements may have."""
 
+import contextlib
 import functools
 from typing import Any, NamedTuple
 
@@ -49,7 +50,8 @@ _BY_DTYPE = {format.dtype_name: format for format in (FLOAT, HALF, BFLOAT, E4M3,
 def named(name: Any) -> Format:
     """By our name or the dtype's."""
     if isinstance(name, type | np.dtype):
-        name = np.dtype(name).name
+        with contextlib.suppress(TypeError):  # an abstract type, such as np.floating
+            name = np.dtype(name).name
     if not isinstance(name, str) or not (format := BY_NAME.get(name) or _BY_DTYPE.get(name)):
         raise LaunchError(f"unknown format {name!r}{suggest(str(name), BY_NAME)}")
     return BY_NAME[format.name]

@@ -1,6 +1,7 @@
 """Converts matrices between formats, on their device."""
 
 import functools
+from numbers import Integral
 from typing import Any
 
 from anymetal.core.errors import LaunchError
@@ -20,8 +21,9 @@ def pack(x: PackedMatrix, format: Format, axis: Any, scales: Buffer | None) -> P
         if axis is not None or scales is not None:
             raise LaunchError(f"axis and scales are for the format 'mxfp4', not '{format.name}'")
         return converted(x, format)
-    if type(axis) is not int or axis not in (0, 1):
+    if isinstance(axis, bool) or not isinstance(axis, Integral) or axis not in (0, 1):
         raise LaunchError(f"mxfp4 needs the axis of K: axis=1 for a product's a, or axis=0 for its b, not {axis!r}")
+    axis = int(axis)
     if x._scales is not None:
         x = converted(x, formats.FLOAT)
     if scales is None:
@@ -39,8 +41,8 @@ def pack(x: PackedMatrix, format: Format, axis: Any, scales: Buffer | None) -> P
 
 
 def readable(x: PackedMatrix) -> PackedMatrix:
-    """`x` itself if a product's kernel can read it as it lies, and otherwise a packed copy."""
-    return x if x._is_packed() else converted(x, formats.BY_NAME[x.format])
+    """`x` itself if a product's kernel can read it as it lies, and otherwise a packed copy. Only the packer scales."""
+    return x if x._scales is not None or x._is_packed() else converted(x, formats.BY_NAME[x.format])
 
 
 def converted(x: PackedMatrix, format: Format) -> PackedMatrix:

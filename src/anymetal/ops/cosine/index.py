@@ -21,6 +21,7 @@ class CosineIndex:
     """Exact search by cosine similarity over a copy of `vectors`, one in each row. A row's id is its position.
 
     Rows that do not fit in `memory_limit` bytes of the device stay on the host, and stream through each search.
+    Those of a memory-mapped file are not copied, so it must not change.
     """
 
     def __init__(
@@ -70,6 +71,8 @@ class CosineIndex:
         """
         given, k = self._checked(queries, "queries"), _whole_number(k, "k")
         matrix = operands.as_matrix(given)
+        if (self._storage.on_host or not isinstance(given, Buffer)) and self.device._recorder() is not None:
+            raise LaunchError("a batch can record a search only if the queries and all rows are on the device")
         with self._lock:
             shape = matrix.shape[0], min(k, self._storage.count)
             scores, ids = self.device.empty(shape), self.device.empty(shape, np.int64)
@@ -88,6 +91,10 @@ class CosineIndex:
 
 
 def _whole_number(value: Any, name: str) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or np.ndim(value) or value < 0:
+    try:
+        number = -1 if isinstance(value, bool) else operator.index(value)
+    except TypeError:
+        number = -1
+    if number < 0:
         raise LaunchError(f"{name} must be a whole number, 0 or more, not {value!r}")
-    return operator.index(value)
+    return number

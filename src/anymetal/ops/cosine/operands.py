@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anymetal.core.errors import LaunchError
+from anymetal.ops.packed import PackedMatrix
 from anymetal.ops.route import metal_name
 from anymetal.runtime import dlpack
 from anymetal.runtime.buffer import Buffer
@@ -20,6 +21,8 @@ SLAB_BYTES = 32 << 20  # of float32, converted on the host at a time
 
 def as_vectors(value: Any, name: str, device: Device) -> Vectors:
     """One vector or a matrix of them. An array is neither copied nor read."""
+    if isinstance(value, PackedMatrix):
+        raise LaunchError(f"{name} must be an array or a buffer, not a packed matrix")
     if isinstance(value, Buffer | np.ndarray) or hasattr(value, "__dlpack__"):
         array: Any = dlpack.as_array(value, device, device.default_queue)
     else:
@@ -27,6 +30,10 @@ def as_vectors(value: Any, name: str, device: Device) -> Vectors:
             array = np.asarray(value)
         except ValueError:
             raise LaunchError(f"{name} must all have the same length") from None
+    if type(array) not in (np.ndarray, np.memmap, Buffer):  # Subclasses such as np.matrix have their own arithmetic.
+        if np.ma.is_masked(array):
+            raise LaunchError(f"{name} must have no masked elements; fill them first")
+        array = np.asarray(array)
     if problem := problem_with(array):
         raise LaunchError(f"{name} {problem}")
     if isinstance(array, Buffer):
@@ -38,7 +45,8 @@ def as_vectors(value: Any, name: str, device: Device) -> Vectors:
 
 def problem_with(array: Vectors) -> str | None:
     if array.dtype.kind not in "fiub" and not np.can_cast(array.dtype, np.float32):
-        return f"must be real numbers, not {array.dtype}"
+        is_nested = array.dtype == object and len(array.shape) == 1 and array.size and np.ndim(array[0]) == 1
+        return f"must be real numbers, not {array.dtype}" + ("; numpy.stack joins vectors" if is_nested else "")
     if len(array.shape) not in (1, 2):
         return f"must be one vector or a matrix with a vector in each row, not of shape {list(array.shape)}"
     if array.shape[-1] > MAX_DIMENSION or (len(array.shape) == 2 and array.shape[0] > MAX_ROWS):

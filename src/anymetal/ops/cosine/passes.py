@@ -1,16 +1,15 @@
 """Launches the kernels. Their arguments are positional buffers and numbers, which repeat at the least cost."""
 
-import functools
 from typing import Any, NamedTuple
 
 from anymetal.compiler.options import DEFAULT_STANDARD
 from anymetal.ops.cosine import bounds, operands
 from anymetal.ops.cosine.operands import Vectors, rows_of
 from anymetal.ops.cosine.routes import Filter, Route
-from anymetal.ops.route import KERNELS, ceil_div, metal_name
-from anymetal.runtime import library
+from anymetal.ops.route import ceil_div, load, metal_name
 from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.device import Device
+from anymetal.runtime.library import Library
 
 _VECTORS_PER_GROUP = 8
 _SCORE_TILE = (32, 64)  # rows and queries
@@ -91,12 +90,5 @@ class Passes:
             group_size=threads,
         )
 
-    def _library(self, name: str, std: str = DEFAULT_STANDARD, **defines: Any) -> library.Library:
-        return _load(self.device, name, std, tuple(defines.items()), self.device._checks_by_default is not None)
-
-
-@functools.lru_cache(maxsize=128)
-def _load(
-    device: Device, name: str, std: str, defines: tuple[tuple[str, Any], ...], _is_checked: bool
-) -> library.Library:
-    return library.load(KERNELS / f"cosine_{name}.metal", device, defines=dict(defines), math="safe", std=std)
+    def _library(self, name: str, std: str = DEFAULT_STANDARD, **defines: Any) -> Library:
+        return load(self.device, f"cosine_{name}.metal", std, **defines)

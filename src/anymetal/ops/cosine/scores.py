@@ -1,7 +1,7 @@
 """`am.ops.cosine_scores`"""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -50,13 +50,15 @@ def _is_named(device: str | Device | None) -> bool:
 
 def _as_table(rows: Any, dimension: int, device: Device) -> Vectors:
     """In a list, a row that cannot be scored becomes zeros."""
+    if hasattr(rows, "__array__") and not hasattr(rows, "__dlpack__"):  # A data frame iterates over its columns' names.
+        rows = np.asarray(rows)
     is_list = rows.dtype == object if isinstance(rows, np.ndarray) else not hasattr(rows, "__dlpack__")
     if not is_list:
         table = operands.as_vectors(rows, "rows", device)
         if len(table.shape) != 2:
             raise LaunchError(f"rows must be a matrix or a list of vectors, not of shape {list(table.shape)}")
         return table
-    if not isinstance(rows, Iterable) or getattr(rows, "ndim", 1) == 0:
+    if not isinstance(rows, Iterable) or isinstance(rows, str | Mapping | Set) or getattr(rows, "ndim", 1) == 0:
         raise LaunchError(f"rows must be a matrix or a list of vectors, not {type(rows).__name__}")
     rows = list(rows)
     packed = np.zeros((len(rows), dimension), np.float32)

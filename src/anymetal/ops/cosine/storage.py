@@ -121,7 +121,8 @@ def _kept_on_host(vectors: Vectors) -> NDArray[Any]:
     """A mapped file stays where it is. Any other array is copied, since its owner may change it."""
     if isinstance(vectors, Buffer):
         return vectors.numpy()
-    return vectors if isinstance(vectors, np.memmap) else np.array(vectors)
+    is_mapped = isinstance(vectors, np.memmap) and vectors.mode is not None  # A map's copy has its type, but no mode.
+    return vectors if is_mapped else np.array(vectors)
 
 
 def _joined(pieces: tuple[NDArray[Any], ...], new: NDArray[Any]) -> tuple[NDArray[Any], ...]:

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from anymetal.core.errors import LaunchError
 from anymetal.core.types import round_up
 from anymetal.ops import formats, packing
 from anymetal.ops.packed import PackedMatrix
@@ -19,6 +20,8 @@ def by_blas(device: Device, product: Product) -> Multiply:
     width = round_up(max(_PANEL_ELEMENTS // product.k, 1), 512) if product.is_narrow else product.n
 
     def multiply(a: PackedMatrix, b: PackedMatrix, _: Buffer | None, c: PackedMatrix) -> None:
+        if device._recorder() is not None:
+            raise LaunchError("a batch cannot record the route 'blas', which the host runs; name another with route=")
         left, out = _as_floats(a), _as_floats(c)
         c._data._mark_written()
         for start in range(0, product.n, width):

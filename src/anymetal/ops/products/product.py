@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from anymetal.core.errors import LaunchError, suggest
 from anymetal.ops import formats
 from anymetal.ops.formats import Format
@@ -59,13 +61,17 @@ def checked(shape: tuple[int, ...], a: Format, b: Format, has_bias: bool, act: A
     return Product(m, n, k, a, b, has_bias, act, fast_fp8 and a in (formats.E4M3, formats.E5M2))
 
 
+def is_bias_type(dtype: np.dtype[Any]) -> bool:
+    return dtype.isnative and dtype.name in ("float32", "float16", "bfloat16")
+
+
 def of_operands(a: PackedMatrix, b: PackedMatrix, bias: Buffer | None, act: Any, fast_fp8: bool) -> Product:
     if a.shape[1] != b.shape[0]:
         raise LaunchError(f"matmul takes matrices of M × K and K × N, not {a._described()} and {b._described()}")
     for role, matrix, axis in (("a", a, 1), ("b", b, 0)):
         if matrix.axis not in (None, axis):
             raise LaunchError(f"the scaled blocks of {role} must lie along K, so pack it with axis={axis}")
-    if bias is not None and (bias.shape != b.shape[1:] or formats.of_array(bias.dtype, "bias").bits < 16):
+    if bias is not None and (bias.shape != b.shape[1:] or not is_bias_type(bias.dtype)):
         given = f"{bias.dtype}{list(bias.shape)}"
         raise LaunchError(f"bias must be {b.shape[1]} floats, halves or bfloats, one for each column, not {given}")
     shape = (a.shape[0], b.shape[1], a.shape[1])

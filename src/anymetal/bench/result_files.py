@@ -23,12 +23,14 @@ _IDENTITIES = {
     "scan": ("n",),
     "reduce": ("n",),
     "matmul": ("variant", "tg_x", "tg_y", "m", "n", "k"),
+    "lowp": ("stage", "types", "m", "n", "k", "act", "fast_fp8"),
+    "cosine": ("rows", "dimension", "queries", "k"),
     "job": ("kernel", "size_bytes"),
 }
 # Where a row has its time: the field, its unit in seconds, and whether it covers all of the iterations.
 _WALL_TIMES = (("avg_us_p50", 1e-6, False), ("avg_us", 1e-6, False), ("wall_avg_us_p50", 1e-6, False))
 _DEVICE_TIMES = (("gpu_us_p50", 1e-6, False), ("gpu_ms_p50", 1e-3, True), ("gpu_seconds", 1, True))
-_SIZES = {"size_bytes", "m", "n", "k", "tg_x", "tg_y"}
+_SIZES = {"size_bytes", "m", "n", "k", "tg_x", "tg_y", "rows", "dimension", "queries"}
 _TEXT_COLUMNS = {"kernel", "run_id", "commit", "host_id", "command", "device_description", "problem"}
 _HEADER = re.compile(r'^(?:.*[,;\t])? *"?bench"? *(?:[,;\t].*)?$', re.MULTILINE | re.IGNORECASE)
 _SPACE = re.compile(r"\s*")

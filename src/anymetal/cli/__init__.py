@@ -20,6 +20,7 @@ from anymetal.cli import (
     load,
     routes,
     run,
+    search,
     selftest,
     spellings,
     test,
@@ -42,6 +43,7 @@ app.command("check")(check.check)
 app.command("test")(test.test)
 app.command("tune")(tune.tune)
 app.add_typer(routes.app, name="routes")
+app.command("search")(search.search)
 app.command("diff")(diff.diff)
 app.add_typer(bench.app, name="bench")
 app.command("compare")(compare.compare)

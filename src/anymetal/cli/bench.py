@@ -1,24 +1,19 @@
 """`anymetal bench`, with gpucomm's benchmarks and flags."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache, partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from anymetal.cli import bench_all, bench_job
-from anymetal.cli.bench_output import Cold, Iters, Json, Reps, Warmup, chosen_format, print_rows, whole_numbers
-from anymetal.cli.common import DeviceOption, FormatOption, note
-from anymetal.cli.job_options import takes_fields_of
-from anymetal.report.formats import Format
+from anymetal.cli import bench_all, bench_cosine, bench_job, bench_lowp
+from anymetal.cli.bench_output import Cold, Common, Iters, Size, Sizes, Warmup, takes_common, whole_numbers
+from anymetal.cli.common import note
 
 if TYPE_CHECKING:
     from anymetal.bench.matmul import Variant
-    from anymetal.bench.repetitions import Schedule
     from anymetal.bench.survey import Step
-    from anymetal.runtime.device import Device
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -70,32 +65,9 @@ class VariantName(StrEnum):
     auto = "auto"
 
 
-Size = Annotated[int, typer.Option(min=1, metavar="N")]
-Sizes = Annotated[str, typer.Option(metavar="N,N,...")]
 GroupSide = Annotated[int, typer.Option(min=1, metavar="N", help="The group's size, for the naive variant.")]
 Storage = Annotated[Mode, typer.Option(help="The storage. On an NVIDIA GPU, shared is the host's pinned memory.")]
 NoClamp = Annotated[bool, typer.Option("--no-clamp", help=f"Allow more than {_LONGEST_SCAN:,} elements.")]
-
-
-@dataclass
-class Common:
-    reps: Reps = 1
-    device: DeviceOption = None
-    style: FormatOption = Format.human
-    as_json: Json = False
-
-    def start(self, iters: int, warmup: int, cold: bool = False) -> tuple["Device", "Schedule"]:
-        from anymetal.bench.repetitions import Schedule
-        from anymetal.runtime import discovery
-
-        self.style, schedule = chosen_format(self.style, self.as_json), Schedule.clamped(iters, warmup, self.reps, cold)
-        return discovery.device(self.device), schedule
-
-    def print(self, device: "Device", bench: str, steps: Sequence["Step"], as_summary: bool) -> None:
-        print_rows(device, [bench], steps, self.style, as_summary or self.reps > 1)
-
-
-takes_common = takes_fields_of(Common, come_first=False)
 
 
 @app.command()
@@ -232,6 +204,9 @@ def latency(common: Common, kind: Kind = Kind.kernel, iters: Iters = 2000, warmu
     common.print(device, "latency", [("latency", partial(latency.latency, device, kind.value, schedule))], True)
 
 
+app.command("lowp")(bench_lowp.lowp)
+app.command("cosine")(bench_cosine.cosine)
+app.command("cosine-sweep")(bench_cosine.cosine_sweep)
 app.command("job")(bench_job.bench_job)
 app.command("all")(bench_all.bench_all)
 NAMES = {

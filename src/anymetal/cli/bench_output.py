@@ -4,16 +4,20 @@ import math
 import re
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from anymetal.cli.common import DeviceOption, FormatOption
+from anymetal.cli.job_options import takes_fields_of
 from anymetal.cli.progress import Progress
 from anymetal.core.errors import InputError
 from anymetal.report.formats import Format
 
 if TYPE_CHECKING:
+    from anymetal.bench.repetitions import Schedule
     from anymetal.bench.result import Result
     from anymetal.bench.survey import Step
     from anymetal.runtime.device import Device
@@ -23,6 +27,40 @@ Reps = Annotated[int, typer.Option(metavar="N", help="Repetitions. More than 1 g
 Iters = Annotated[int, typer.Option(metavar="N", help="Iterations in each repetition.")]
 Warmup = Annotated[int, typer.Option(metavar="N", help="Untimed iterations before the first.")]
 Cold = Annotated[bool, typer.Option("--cold", help="Flush the caches before each iteration.")]
+Size = Annotated[int, typer.Option(min=1, metavar="N")]
+Sizes = Annotated[str, typer.Option(metavar="N,N,...")]
+Route = Annotated[str | None, typer.Option(metavar="NAME", help="In place of the usual route.")]
+
+# As in report/benchmarks.py. Recall and error stand with the settings so that the line for people has them.
+_LAYOUTS = {
+    "lowp": ("stage types m n k act fast_fp8 iters warmup", "", "gpu_us* gflops* gib_per_second* avg_us* ok"),
+    "cosine": (
+        "rows dimension queries k iters warmup recall max_score_error",
+        "",
+        "gpu_us* queries_per_second* avg_us* ok",
+    ),
+}
+
+
+@dataclass
+class Common:
+    reps: Reps = 1
+    device: DeviceOption = None
+    style: FormatOption = Format.human
+    as_json: Json = False
+
+    def start(self, iters: int, warmup: int, cold: bool = False) -> tuple["Device", "Schedule"]:
+        from anymetal.bench.repetitions import Schedule
+        from anymetal.runtime import discovery
+
+        self.style, schedule = chosen_format(self.style, self.as_json), Schedule.clamped(iters, warmup, self.reps, cold)
+        return discovery.device(self.device), schedule
+
+    def print(self, device: "Device", bench: str, steps: Sequence["Step"], as_summary: bool) -> None:
+        print_rows(device, [bench], steps, self.style, as_summary or self.reps > 1)
+
+
+takes_common = takes_fields_of(Common, come_first=False)
 
 
 def chosen_format(style: Format, as_json: bool) -> Format:
@@ -59,6 +97,7 @@ def print_rows(
     from anymetal.bench.provenance import provenance
     from anymetal.report import benchmarks
 
+    benchmarks._LAYOUTS.update(_LAYOUTS)
     keys, results = benchmarks.columns(benches, as_summary), []
     with Progress("taking the host's fingerprint") as progress:
         origin = provenance(device, folder)

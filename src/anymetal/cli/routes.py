@@ -114,8 +114,8 @@ def show(
     rows = [dict(zip(_COLUMNS, (str(d.key), *d[1:]), strict=True)) for d in found.decisions.values()]
     if style == Format.human:
         gains = [
-            "" if row["speedup"] is None else f"the candidate takes {1 - row['speedup']:.0%} of the time"
-            for row in rows
+            "" if d.speedup is None else f"the candidate takes {1 - d.speedup:.0%} of the time"
+            for d in found.decisions.values()
         ]
         lines = [
             [*(formats.printable(str(row[key])) for key in ("operation", "timing_domain", "route", "status")), gain]

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Collection
 
-_SWITCHES = {"-h", "--help", "--json", "--cold", "--no-clamp", "--quick", "--restore"}  # The rest take a value.
+# The other options take a value.
+_SWITCHES = {"-h", "--help", "--json", "--cold", "--fast-fp8", "--no-clamp", "--quick", "--restore"}
 
 
 def normalised(words: list[str], benchmarks: Collection[str]) -> list[str]:

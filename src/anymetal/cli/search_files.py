@@ -1,0 +1,75 @@
+"""What `anymetal search` reads and writes."""
+
+import json
+import os
+import stat
+import tokenize
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anymetal.core.errors import InputError
+from anymetal.ops.cosine import CosineIndex, operands
+from anymetal.report.formats import Format
+
+
+def read_inputs(vectors: Path, queries: Path) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Two matrices, mapped and not read."""
+    rows, asked = _mapped(vectors), _mapped(queries)
+    if rows.ndim != 2 or not rows.size:
+        raise InputError(f"{vectors}: must be a matrix with a vector in each row, not of shape {list(rows.shape)}")
+    if asked.shape[-1] != rows.shape[1]:
+        shapes = f"its shape is {list(asked.shape)}, and that of {vectors} is {list(rows.shape)}"
+        raise InputError(f"{queries}: each query must be a row of {rows.shape[1]} numbers, but {shapes}")
+    return rows, np.atleast_2d(asked)
+
+
+def _mapped(path: Path) -> NDArray[Any]:
+    try:
+        if not stat.S_ISREG((status := os.stat(path)).st_mode):
+            raise InputError(f"{path}: not a file; a folder or a pipe cannot be mapped into memory")
+        with open(path, "rb") as file:
+            if (start := file.read(6)) != b"\x93NUMPY":
+                kind = ", but a zip archive such as .npz" if start.startswith(b"PK") else ""
+                raise InputError(f"{path}: not a .npy file{kind}; save one array with numpy.save")
+        array: np.memmap[Any, Any] = np.load(path, mmap_mode="r", allow_pickle=False)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (ValueError, EOFError, SyntaxError, OverflowError, tokenize.TokenError) as error:
+        raise InputError(f"{path}: damaged, cut short or holding Python objects: {error}") from None
+    if (extra := status.st_size - array.offset - array.nbytes) > 0:  # as when arrays were appended to one file
+        raise InputError(f"{path}: damaged or several arrays: it is {extra:,} bytes longer than its header says")
+    if array.dtype.kind == "V" and not array.dtype.names:
+        raise InputError(f"{path}: has no type, as when bfloat16 or FP8 is saved; save it as float32")
+    if problem := operands.problem_with(array):
+        raise InputError(f"{path}: {problem}")
+    return array
+
+
+def lines(style: Format, index: CosineIndex, scores: NDArray[Any], ids: NDArray[Any]) -> Iterator[str]:
+    """A query at a time, since all of the text may be far larger than the arrays."""
+    device = json.dumps(index.device.name)
+    results = ((query, ids[query].tolist(), scores[query]) for query in range(len(ids)))
+    if style == Format.json:
+        yield f'{{"device": {device}, "route": {json.dumps(index.route)}, "results": ['
+        for query, found, values in results:
+            separator, listed = "," if query else "", ", ".join(values.astype(str))
+            yield f'{separator}\n  {{"query": {query}, "ids": {found}, "scores": [{listed}]}}'
+        yield "\n]}\n"
+        return
+    if style == Format.human:
+        width = max(len(str(max(len(index), len(ids)))), len("query"))
+        yield f"The nearest of {len(index):,} vectors, on {index.device}\n"
+        yield f"{'query':>{width}}  {'rank':>{width}}  {'id':>{width}}  {'score':>9}\n"
+        form = f"{{0:{width}}}  {{1:{width}}}  {{2:{width}}}  {{3:9.6f}}\n"
+    elif style == Format.csv:
+        yield "query,rank,id,score,device\n"
+        form = "{0},{1},{2},{3!s},{4}\n"
+    else:
+        form = '{{"query": {0}, "rank": {1}, "id": {2}, "score": {3!s}, "device": "{4}"}}\n'
+    for query, found, values in results:
+        hits = enumerate(zip(found, values, strict=True), 1)
+        yield "".join(form.format(query, rank, row, score, index.device.name) for rank, (row, score) in hits)

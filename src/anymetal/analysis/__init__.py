@@ -1,0 +1,1 @@
+"""Looks inside a launch: the profiler, the debugger, and models of devices."""

@@ -95,6 +95,13 @@ def test_math_modes_and_the_language(mac, macos, math, expected):
     assert {name: getattr(settings, name)() for name in expected} == expected
 
 
+@pytest.mark.parametrize(("macos", "minor"), [(26, 0), (27, 1)])
+def test_a_source_with_tensors_gets_metal_4(mac, macos, minor):
+    gpu = mac(macos)
+    build(gpu, "#include <metal_tensor>\nkernel void k() {}")
+    assert gpu._backend.gpu.device._sources[-1][1].languageVersion() == 4 << 16 | minor
+
+
 def test_a_language_that_macos_lacks(mac):
     with pytest.raises(am.CompileError, match="macOS 15 has Metal up to 3.2, not 4.0"):
         build(mac(15), "kernel void k() {}", std="metal4.0")

@@ -55,6 +55,18 @@ class Fault:
     serial: int | None  # None where the device cannot tell which launch it was; 0 for a copy or a fill
 
 
+@dataclass(frozen=True)
+class Usage:
+    """What a compiled kernel takes of the device, as far as its driver says."""
+
+    max_threads_per_group: int
+    registers: int | None = None  # of a thread, as are the next two
+    local_bytes: int | None = None
+    spill_bytes: int | None = None
+    groups_per_unit: int | None = None
+    occupancy: float | None = None  # the share of the SIMD groups that a unit could hold
+
+
 class OutOfMemory(Exception):
     pass
 
@@ -145,6 +157,9 @@ class Backend(ABC):
 
     def build(self, source: Source) -> Program:
         return ClangProgram(source, CPU)
+
+    def usage(self, code: Code, shape: LaunchShape) -> Usage | None:
+        return None
 
     def create_texture(self, shape: TextureShape, address: int | None) -> NativeTexture | None:
         """None where a texture is plain memory. A buffer texture has the `address` of its pixels."""

@@ -1,6 +1,5 @@
 """Notices when a device is being slowed down by heat, a power limit or other work."""
 
-import contextlib
 import ctypes
 import functools
 import os
@@ -11,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from anymetal.backends.interface import DLPACK_CPU
+from anymetal.bench import sensors
 from anymetal.host import probing
 from anymetal.runtime.device import Device
 
@@ -27,8 +27,10 @@ def sensor_of(device: Device) -> Sensor | None:
     capabilities = device._backend.capabilities
     if capabilities.is_nvidia:
         return _nvidia_sensor(capabilities.bus_id)
+    if sensors.thermal_pressure() is not None:
+        return lambda: {"heat"} if sensors.thermal_pressure() else set()
     if sys.platform == "darwin":
-        return _macos_sensor()
+        return None
     return _LinuxSensor.if_any() if capabilities.dlpack_device[0] == DLPACK_CPU else None
 
 
@@ -38,21 +40,11 @@ def described(causes: frozenset[str] | None) -> str:
 
 @functools.cache
 def _nvidia_sensor(bus_id: str) -> Sensor | None:
-    try:
-        nvml = ctypes.CDLL("libnvidia-ml.so.1")
-        handle, count, mask = ctypes.c_void_p(), ctypes.c_uint(), ctypes.c_ulonglong()
-        if nvml.nvmlInit_v2():
-            return None
-        # NVML numbers devices differently from CUDA, so an index serves only where there is one.
-        if nvml.nvmlDeviceGetHandleByPciBusId_v2(bus_id.encode(), ctypes.byref(handle)) and (
-            nvml.nvmlDeviceGetCount_v2(ctypes.byref(count))
-            or count.value != 1
-            or nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(handle))
-        ):
-            return None
-        query = getattr(nvml, "nvmlDeviceGetCurrentClocksEventReasons", None)
-        query = query or nvml.nvmlDeviceGetCurrentClocksThrottleReasons  # its name before driver 535
-    except (OSError, AttributeError):
+    if (gpu := sensors.open_nvml(bus_id)) is None:
+        return None
+    (nvml, handle), mask = gpu, ctypes.c_ulonglong()
+    older = getattr(nvml, "nvmlDeviceGetCurrentClocksThrottleReasons", None)  # its name before driver 535
+    if (query := getattr(nvml, "nvmlDeviceGetCurrentClocksEventReasons", older)) is None:
         return None
 
     def sense() -> set[str]:
@@ -60,15 +52,6 @@ def _nvidia_sensor(bus_id: str) -> Sensor | None:
         return {cause for bit, cause in _NVML_REASONS.items() if mask.value & bit and not failed}
 
     return None if query(handle, ctypes.byref(mask)) else sense
-
-
-@functools.cache
-def _macos_sensor() -> Sensor | None:
-    system, token, level = ctypes.CDLL(None), ctypes.c_int(), ctypes.c_uint64()
-    with contextlib.suppress(AttributeError):
-        if not system.notify_register_check(b"com.apple.system.thermalpressurelevel", ctypes.byref(token)):
-            return lambda: {"heat"} if not system.notify_get_state(token, ctypes.byref(level)) and level else set()
-    return None
 
 
 class _LinuxSensor:

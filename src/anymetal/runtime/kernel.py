@@ -6,7 +6,7 @@ import numbers
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from anymetal.backends.interface import Launcher, LaunchShape
@@ -27,6 +27,15 @@ from anymetal.sanitizer.checks import Checks, checks_from
 Extent = int | Sequence[int] | None
 _Value = TypeVar("_Value")
 _MAX_REMEMBERED, _MAX_SHORTCUTS_PER_GRID = 512, 16
+
+
+@dataclass(frozen=True)
+class BoundLaunch:
+    shape: LaunchShape
+    submit: Callable[[], Launch]
+
+    def __call__(self) -> Launch:
+        return self.submit()
 
 
 class Kernel:
@@ -129,13 +138,13 @@ class Kernel:
             _remember(self._shortcuts, key, [(packer, self._launcher(shape)), *others])
         return launch
 
-    def _bound(self, positional: Sequence[Any], bindings: Any, grid: dict[str, Any]) -> Callable[[], Launch]:
+    def _bound(self, positional: Sequence[Any], bindings: Any, grid: dict[str, Any]) -> BoundLaunch:
         """A launch that is checked and compiled now, so that timing it later times only the device."""
         with self._named_in_errors():
             shape, builder, block = self._prepare(positional, {}, bindings, **grid)
             if 0 not in shape.grid.threads and not self._checks:
                 self._launcher(shape)
-        return lambda: self._submit(shape, builder, block)
+        return BoundLaunch(shape, lambda: self._submit(shape, builder, block))
 
     @contextmanager
     def _named_in_errors(self) -> Iterator[None]:

@@ -1,17 +1,21 @@
 """An NVIDIA GPU as a device, on the primary context that torch and CuPy share."""
 
 import contextlib
+import math
+import re
 import threading
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from anymetal.backends.cuda import driver, lowering
+from anymetal.backends.cuda import driver, geometry, lowering
 from anymetal.backends.cuda.lowering import Variant
 from anymetal.backends.cuda.stream import CudaStream
-from anymetal.backends.interface import DLPACK_CUDA, Backend, Capabilities, OutOfMemory, Stream
+from anymetal.backends.interface import DLPACK_CUDA, Backend, Capabilities, LaunchShape, OutOfMemory, Stream, Usage
 from anymetal.backends.program import ClangProgram, Program, Source
-from anymetal.compiler.unit import KernelCode
-from anymetal.core.errors import DeviceError
+from anymetal.compiler.unit import Code, KernelCode
+from anymetal.core.errors import DeviceError, LaunchError
+from anymetal.core.types import round_up
 
 
 def count_devices() -> int:
@@ -22,6 +26,15 @@ def count_devices() -> int:
 
 def open_device(index: int) -> Backend:
     return CudaBackend(index)
+
+
+class Loaded(NamedTuple):
+    function: int
+    variant: Variant
+    blocks: Sequence[int]
+    block: Sequence[int]
+    dynamic_bytes: int
+    static_bytes: int  # Static variables lie outside the dynamic memory, unless they are too large to.
 
 
 class CudaBackend(Backend):
@@ -53,6 +66,7 @@ class CudaBackend(Backend):
             cache_bytes=attribute("L2_CACHE_SIZE"),
             bus_id="{:08x}:{:02x}:{:02x}.0".format(*map(attribute, ("PCI_DOMAIN_ID", "PCI_BUS_ID", "PCI_DEVICE_ID"))),
         )
+        self._threads_per_unit = attribute("MAX_THREADS_PER_MULTIPROCESSOR")
         self.context = driver.call("cuDevicePrimaryCtxRetain", device)
         self.sticky_error: int | None = None
         self._functions: dict[tuple[str, Variant], Any] = {}
@@ -101,7 +115,36 @@ class CudaBackend(Backend):
     def build(self, source: Source) -> Program:
         return ClangProgram(source, self._capability)
 
-    def function(self, code: KernelCode, variant: Variant, threads: int, dynamic_bytes: int) -> int:
+    def loaded(self, code: Code, shape: LaunchShape) -> Loaded:
+        assert isinstance(code, KernelCode)
+        mapping = geometry.choose_mapping(shape.grid, code.facts.numbers_threads, code.facts.uses_matrices)
+        blocks, block = geometry.cuda_dimensions(shape.grid, mapping)
+        outside = code.facts.static_threadgroup_bytes - lowering.static_bytes_in_dynamic_memory(code)
+        dynamic_bytes = shape.threadgroup_bytes - outside + code.facts.scratch_bytes
+        if dynamic_bytes + outside > (most := self.capabilities.max_threadgroup_memory):
+            room = f"matmul2d takes {code.facts.scratch_bytes} of the {most} bytes of threadgroup memory on this GPU"
+            raise LaunchError(f"{room}, which leaves too little for {shape.threadgroup_bytes} more")
+        variant = Variant(shape.layout, mapping, shape.timeout is not None, self.architecture)
+        function = self._function(code, variant, math.prod(block), dynamic_bytes)
+        return Loaded(function, variant, blocks, block, dynamic_bytes, outside)
+
+    def usage(self, code: Code, shape: LaunchShape) -> Usage:
+        """Local memory beyond the arrays that the PTX declares there is what was spilled."""
+        assert isinstance(code, KernelCode)
+        found, names = self.loaded(code, shape), driver.api().CUfunction_attribute
+        most, registers, local = (
+            int(self.call("cuFuncGetAttribute", getattr(names, f"CU_FUNC_ATTRIBUTE_{name}"), found.function))
+            for name in ("MAX_THREADS_PER_BLOCK", "NUM_REGS", "LOCAL_SIZE_BYTES")
+        )
+        declared = sum(map(int, re.findall(rb"__local_depot\d+\[(\d+)\]", lowering.to_ptx(code, found.variant))))
+        threads = math.prod(found.block)
+        groups = int(
+            self.call("cuOccupancyMaxActiveBlocksPerMultiprocessor", found.function, threads, found.dynamic_bytes)
+        )
+        occupancy = groups * round_up(threads, 32) / self._threads_per_unit
+        return Usage(most, registers, local, max(local - declared, 0), groups, occupancy)
+
+    def _function(self, code: KernelCode, variant: Variant, threads: int, dynamic_bytes: int) -> int:
         """A loaded kernel that can run with so many threads in a block, and so much dynamic shared memory."""
         attributes = driver.api().CUfunction_attribute
         with self._lock:

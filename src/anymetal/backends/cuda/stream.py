@@ -8,10 +8,10 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from anymetal.backends.cuda import driver, geometry, lowering
+from anymetal.backends.cuda import driver, geometry
 from anymetal.backends.interface import Command, Fault, Launcher, LaunchShape, Marker, Stream
-from anymetal.compiler.unit import Code, KernelCode
-from anymetal.core.errors import DeviceError, LaunchError
+from anymetal.compiler.unit import Code
+from anymetal.core.errors import DeviceError
 
 if TYPE_CHECKING:
     from anymetal.backends.cuda.backend import CudaBackend
@@ -74,19 +74,8 @@ class CudaStream(Stream):
         return flag, side
 
     def launcher(self, code: Code, shape: LaunchShape) -> Launcher:
-        assert isinstance(code, KernelCode)
-        backend, grid = self._backend, shape.grid
-        mapping = geometry.choose_mapping(grid, code.facts.numbers_threads, code.facts.uses_matrices)
-        blocks, block = geometry.cuda_dimensions(grid, mapping)
-        # Static variables lie outside CUDA's dynamic memory, unless they are too large to.
-        outside = code.facts.static_threadgroup_bytes - lowering.static_bytes_in_dynamic_memory(code)
-        dynamic_bytes = shape.threadgroup_bytes - outside + code.facts.scratch_bytes
-        if dynamic_bytes + outside > (most := backend.capabilities.max_threadgroup_memory):
-            room = f"matmul2d takes {code.facts.scratch_bytes} of this GPU's {most} bytes of threadgroup memory"
-            raise LaunchError(f"{room}, which leaves less than the kernel's {shape.threadgroup_bytes}")
-        stoppable = shape.timeout is not None
-        variant = lowering.Variant(shape.layout, mapping, stoppable, backend.architecture)
-        function = backend.function(code, variant, block[0] * block[1] * block[2], dynamic_bytes)
+        grid, stoppable = shape.grid, shape.timeout is not None
+        function, _, blocks, block, dynamic_bytes, outside = self._backend.loaded(code, shape)
         config = _LAUNCH_CONFIG.pack(*blocks, *block, dynamic_bytes, self.handle, 0, 0)
         words = [*(offset - outside for offset in shape.threadgroup_offsets), *geometry.grid_words(grid)]
         # The kernel also watches the clock itself, since another driver call can hold up a cancellation.

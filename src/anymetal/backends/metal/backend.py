@@ -6,16 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from anymetal.backends.interface import DLPACK_METAL, Backend, Capabilities, NativeTexture, Stream
+from anymetal.backends.interface import DLPACK_METAL, Backend, Capabilities, LaunchShape, NativeTexture, Stream, Usage
 from anymetal.backends.metal import framework
 from anymetal.backends.metal.dispatch import Dispatcher
 from anymetal.backends.metal.gpu import Gpu
 from anymetal.backends.metal.memory import Memory
-from anymetal.backends.metal.program import MetalProgram
+from anymetal.backends.metal.program import MetalProgram, Pipeline
 from anymetal.backends.metal.stream import MetalStream
 from anymetal.backends.metal.textures import Textures
 from anymetal.backends.metal.transfers import Transfers
 from anymetal.backends.program import Program, Source
+from anymetal.compiler.unit import Code
 from anymetal.core.errors import DeviceError, InputError
 from anymetal.core.textures import TextureShape
 
@@ -66,6 +67,10 @@ class MetalBackend(Backend):
 
     def create_stream(self, is_default: bool) -> Stream:
         return MetalStream(self)
+
+    def usage(self, code: Code, shape: LaunchShape) -> Usage:
+        assert isinstance(code, Pipeline)
+        return Usage(int(code.state.maxTotalThreadsPerThreadgroup()))
 
     def build(self, source: Source) -> Program:
         return MetalProgram(self.gpu, source)

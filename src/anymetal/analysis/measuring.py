@@ -1,0 +1,86 @@
+"""The `measured` part of a profile: what the chosen device itself says of a launch."""
+
+import resource
+import sys
+from dataclasses import asdict
+from typing import Any
+
+from anymetal.analysis import roofs
+from anymetal.bench import sensors, throttling, timing
+from anymetal.bench.stopwatch import Work, stopwatch_of
+from anymetal.runtime.kernel import BoundLaunch, Kernel
+
+_SLOW_SECONDS = 0.05  # A longer launch gets fewer samples, and no cold ones, since caches hardly matter to it.
+_LEAK_LAUNCHES = 3
+
+
+def measure(
+    kernel: Kernel, run: BoundLaunch, flops: float, device_bytes: float, reset: Work | None = None
+) -> dict[str, Any]:
+    """`flops` and `device_bytes` are one launch's counts. `reset` restores the inputs before each launch, untimed."""
+    device, facts = kernel.device, kernel._code().facts
+
+    def launch() -> float:
+        if reset:
+            reset()
+        return stopwatch_of(device).wall_seconds(run)
+
+    is_slow = min(launch(), launch()) > _SLOW_SECONDS
+    before = device.memory_usage().in_use
+    for _ in range(1 if is_slow else _LEAK_LAUNCHES):
+        launch()
+    device.synchronize()
+    memory = _memory(kernel, before)
+
+    stopping = timing.Stopping(min_samples=2 if is_slow else 5, max_seconds=0.3, warm_up_seconds=0 if is_slow else 0.02)
+    options: dict[str, Any] = {
+        "record": not (is_slow or kernel._code().logs or kernel._timeout or kernel._checks),
+        "reset": reset,
+        "stopping": stopping,
+    }
+    hot = timing.measure(device, run, **options)
+    readings = sensors.readings(device)
+    cold = None if is_slow else timing.measure(device, run, cold=True, **options)
+    has_matrix_units = (
+        facts.uses_matrices or facts.simd_group_counts
+    ) and not device._backend.capabilities.reads_host_memory
+    usage = device._backend.usage(kernel._code(), run.shape) if 0 not in run.shape.grid.threads else None
+    return {
+        "device": device.name,
+        "device_description": device.description,
+        "hot": _timed(hot, flops, device_bytes),
+        "cold": cold and _timed(cold, flops, device_bytes),
+        "roofline": {
+            "flops_per_byte": flops / device_bytes if device_bytes else None,
+            "bytes_per_second": roofs.memory_bytes_per_second(device),
+            "flops_per_second": roofs.flops_per_second(device, "float"),
+            "half_matrix_flops_per_second": roofs.flops_per_second(device, "half") if has_matrix_units else None,
+        },
+        "threadgroup_bytes": run.shape.threadgroup_bytes,
+        **({name: value for name, value in asdict(usage).items() if value is not None} if usage else {}),
+        "memory": memory,
+        "sensors": readings,
+    }
+
+
+def _memory(kernel: Kernel, before: int) -> dict[str, int]:
+    in_use, peak = kernel.device.memory_usage().in_use, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return {
+        "allocations": kernel.device._pool.live_allocations,
+        "allocated_bytes": in_use,
+        "leaked_bytes": max(in_use - before, 0),
+        "process_peak_bytes": peak * (1 if sys.platform == "darwin" else 1024),
+    }
+
+
+def _timed(samples: timing.Samples, flops: float, device_bytes: float) -> dict[str, Any]:
+    seconds = samples.median
+    return {
+        "seconds": seconds,
+        "p95_seconds": timing.percentile(samples.seconds, 0.95),
+        "noise": samples.noise,
+        "samples": len(samples.seconds),
+        "throttled_by": throttling.described(samples.throttled_by),
+        "bytes_per_second": device_bytes / seconds if seconds else 0.0,
+        "flops_per_second": flops / seconds if seconds else 0.0,
+    }

@@ -1,0 +1,66 @@
+"""A profile's `measured` part as labelled lines."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from anymetal.report.changes import duration
+
+_SENSORS = {
+    "core_clock_mhz": "core {:.0f} MHz",
+    "memory_clock_mhz": "memory {:.0f} MHz",
+    "power_watts": "{:.0f} W",
+    "power_limit_watts": "limit {:.0f} W",
+    "temperature_celsius": "{:.0f} °C",
+    "thermal_state": "thermal state {}",
+}
+
+
+def rows(measured: dict[str, Any]) -> list[tuple[str, str]]:
+    return list(_rows(measured))
+
+
+def rate(value: float, unit: str) -> str:
+    prefix, size = next((pair for pair in (("T", 1e12), ("G", 1e9), ("M", 1e6)) if value >= pair[1]), ("k", 1e3))
+    return f"{value / size:.3g} {prefix}{unit}/s" if value / size < 999.5 else f"{value / size:.0f} {prefix}{unit}/s"
+
+
+def _rows(measured: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    roofs, hot, memory = measured["roofline"], measured["hot"], measured["memory"]
+    yield "device", f"{measured['device_description']} ({measured['device']})"
+    for state in ("hot", "cold"):
+        if timed := measured[state]:
+            remarks = [f"{timed['samples']} samples", *([f"noise {timed['noise']:.1%}"] if timed["noise"] else [])]
+            remarks += [f"throttled by {timed['throttled_by']}"] * (timed["throttled_by"] not in ("none", "unknown"))
+            yield f"time, {state} caches", f"{duration(timed['seconds'])} ({', '.join(remarks)})"
+    compute = roofs["half_matrix_flops_per_second"] or roofs["flops_per_second"]
+    for label, key, unit, roof, name in (
+        ("bandwidth", "bytes_per_second", "B", roofs["bytes_per_second"], "memory"),
+        (
+            "arithmetic",
+            "flops_per_second",
+            "FLOP",
+            compute,
+            "half matmul" if roofs["half_matrix_flops_per_second"] else "float32 matmul",
+        ),
+    ):
+        if hot[key]:
+            remark = "; caches serve the rest" if key == "bytes_per_second" and hot[key] > 1.05 * roof else ""
+            yield (
+                label,
+                f"{rate(hot[key], unit)}, {hot[key] / roof:.0%} of the {name} roof of {rate(roof, unit)}{remark}",
+            )
+    if "registers" in measured:
+        local = f"{measured['local_bytes']} bytes of local memory, {measured['spill_bytes']} of them spilled"
+        yield "registers", f"{measured['registers']} a thread; {local}"
+    if "occupancy" in measured:
+        yield (
+            "occupancy",
+            f"at most {measured['occupancy']:.0%}, with {measured['groups_per_unit']} groups on a multiprocessor",
+        )
+    if "max_threads_per_group" in measured:
+        yield "largest group", f"{measured['max_threads_per_group']} threads"
+    yield "threadgroup memory", f"{measured['threadgroup_bytes']:,} bytes"
+    live = f"{memory['allocations']}, of {memory['allocated_bytes']:,} bytes"
+    yield "allocations", f"{live}; launching leaked {memory['leaked_bytes']:,}"
+    if readings := measured["sensors"]:
+        yield "sensors", ", ".join(_SENSORS[name].format(value) for name, value in readings.items())

@@ -1,0 +1,64 @@
+"""A profile's `measured` part. No test here depends on how long anything takes."""
+
+import ctypes
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from anymetal.analysis import measuring
+from anymetal.bench import sensors
+from anymetal.report import measurements
+from tests.support.kernels import build
+
+SOURCE = """kernel void k(device float* x, constant uint& turn, uint i [[thread_position_in_grid]]) {
+    threadgroup float shared[64];
+    float own[LENGTH];
+    for (uint j = 0; j < LENGTH; j++) own[j] = x[(i + j) % 256];
+    shared[i % 64] = own[(turn + i) % LENGTH];
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    x[256 + i] = shared[63 - i % 64];
+}"""
+
+
+def bound(device, length):
+    kernel = build(device, SOURCE, defines={"LENGTH": length}).k
+    return kernel, kernel._bound((device.zeros(512), 3), None, {"groups": 4, "group_size": 64})
+
+
+@pytest.mark.not_on_metal("the double would take its roofs from a GPU's sizes")
+def test_rates_follow_from_the_counts_and_a_leak_is_seen(device):
+    (kernel, run), kept = bound(device, 1), []
+    measured = measuring.measure(kernel, run, 300, 1200, reset=lambda: kept.append(device.empty(5, np.uint8)))
+    hot = json.loads(json.dumps(measured))["hot"]
+    assert (hot["flops_per_second"], hot["bytes_per_second"]) == (300 / hot["seconds"], 1200 / hot["seconds"])
+    assert (measured["roofline"]["flops_per_byte"], measured["threadgroup_bytes"]) == (0.25, 256)
+    assert measured["memory"]["leaked_bytes"] in (5, 15)
+    assert dict(measurements.rows(measured))["threadgroup memory"] == "256 bytes"
+
+
+def test_the_driver_tells_what_a_kernel_takes(cuda):
+    small, large = (
+        cuda._backend.usage(kernel._code(), run.shape) for kernel, run in (bound(cuda, n) for n in (1, 600))
+    )
+    assert (small.local_bytes, small.spill_bytes, small.occupancy) == (0, 0, 1.0)
+    assert 8 <= small.registers <= 32 and large.local_bytes >= 2400 > large.spill_bytes
+
+
+def test_metal_tells_the_largest_group(metal):
+    kernel, run = bound(metal, 1)
+    assert metal._backend.usage(kernel._code(), run.shape).max_threads_per_group in range(64, 1025)
+
+
+def test_nvml_readings_that_fail_are_left_out(monkeypatch):
+    def giving(value):
+        return lambda *arguments: setattr(arguments[-1]._obj, "value", value)
+
+    nvml = SimpleNamespace(nvmlInit_v2=int, nvmlDeviceGetHandleByPciBusId_v2=lambda *_: 0)
+    nvml.nvmlDeviceGetPowerUsage, nvml.nvmlDeviceGetTemperature = giving(71_500), giving(40)
+    nvml.nvmlDeviceGetClockInfo = lambda *_: 3
+    monkeypatch.setattr(ctypes, "CDLL", lambda _: nvml)
+    monkeypatch.setattr(sensors, "thermal_pressure", lambda: 2)
+    gpu = SimpleNamespace(_backend=SimpleNamespace(capabilities=SimpleNamespace(is_nvidia=True, bus_id="0")))
+    assert sensors.readings(gpu) == {"power_watts": 71.5, "temperature_celsius": 40, "thermal_state": "heavy"}

@@ -31,16 +31,6 @@ Size = Annotated[int, typer.Option(min=1, metavar="N")]
 Sizes = Annotated[str, typer.Option(metavar="N,N,...")]
 Route = Annotated[str | None, typer.Option(metavar="NAME", help="In place of the usual route.")]
 
-# As in report/benchmarks.py. Recall and error stand with the settings so that the line for people has them.
-_LAYOUTS = {
-    "lowp": ("stage types m n k act fast_fp8 iters warmup", "", "gpu_us* gflops* gib_per_second* avg_us* ok"),
-    "cosine": (
-        "rows dimension queries k iters warmup recall max_score_error",
-        "",
-        "gpu_us* queries_per_second* avg_us* ok",
-    ),
-}
-
 
 @dataclass
 class Common:
@@ -97,7 +87,6 @@ def print_rows(
     from anymetal.bench.provenance import provenance
     from anymetal.report import benchmarks
 
-    benchmarks._LAYOUTS.update(_LAYOUTS)
     keys, results = benchmarks.columns(benches, as_summary), []
     with Progress("taking the host's fingerprint") as progress:
         origin = provenance(device, folder)

@@ -1,9 +1,6 @@
 """What `anymetal search` reads and writes."""
 
 import json
-import os
-import stat
-import tokenize
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anymetal.core.errors import InputError
+from anymetal.jobs.inputs import mapped_array
 from anymetal.ops.cosine import CosineIndex, operands
 from anymetal.report.formats import Format
 
@@ -28,20 +26,7 @@ def read_inputs(vectors: Path, queries: Path) -> tuple[NDArray[Any], NDArray[Any
 
 
 def _mapped(path: Path) -> NDArray[Any]:
-    try:
-        if not stat.S_ISREG((status := os.stat(path)).st_mode):
-            raise InputError(f"{path}: not a file; a folder or a pipe cannot be mapped into memory")
-        with open(path, "rb") as file:
-            if (start := file.read(6)) != b"\x93NUMPY":
-                kind = ", but a zip archive such as .npz" if start.startswith(b"PK") else ""
-                raise InputError(f"{path}: not a .npy file{kind}; save one array with numpy.save")
-        array: np.memmap[Any, Any] = np.load(path, mmap_mode="r", allow_pickle=False)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except (ValueError, EOFError, SyntaxError, OverflowError, tokenize.TokenError) as error:
-        raise InputError(f"{path}: damaged, cut short or holding Python objects: {error}") from None
-    if (extra := status.st_size - array.offset - array.nbytes) > 0:  # as when arrays were appended to one file
-        raise InputError(f"{path}: damaged or several arrays: it is {extra:,} bytes longer than its header says")
+    array = mapped_array(path)
     if array.dtype.kind == "V" and not array.dtype.names:
         raise InputError(f"{path}: has no type, as when bfloat16 or FP8 is saved; save it as float32")
     if problem := operands.problem_with(array):

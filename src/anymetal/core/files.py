@@ -41,8 +41,8 @@ def atomic_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     target = Path(os.path.realpath(path))
     partial = target.with_name(f".{os.urandom(8).hex()}.partial")
     try:
-        if target.exists() and not target.is_file():  # A pipe or a device cannot be replaced.
-            with open(target, "wb") as file:
+        if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device cannot be replaced.
+            with open(path, "wb") as file:
                 yield file
             return
         try:

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import stat
 import tokenize
 from dataclasses import dataclass
 from pathlib import Path
@@ -120,19 +121,27 @@ class Picture:
 
 def load_array(path: Path) -> NDArray[Any]:
     """In this machine's byte order and in C order, however it was saved."""
+    stored = mapped_array(path)
+    return np.array(stored, stored.dtype.newbyteorder("="), order="C")
+
+
+def mapped_array(path: Path) -> NDArray[Any]:
+    """Mapping a file also refuses a header that promises more data than it has."""
     try:
+        if not stat.S_ISREG((status := os.stat(path)).st_mode):
+            raise InputError(f"{path}: not a file; a folder or a pipe cannot be mapped into memory")
         with open(path, "rb") as file:
-            if file.read(6) != b"\x93NUMPY":
-                raise InputError(f"{path}: not a .npy file")
-        # Mapping it first refuses a header that promises more data than the file has.
-        stored = np.load(path, mmap_mode="r", allow_pickle=False)
-        if (extra := os.path.getsize(path) - stored.offset - stored.nbytes) > 0:  # as when its line ends were converted
-            raise InputError(f"{path}: damaged: it is {extra:,} bytes longer than its header says")
+            if (start := file.read(6)) != b"\x93NUMPY":
+                kind = ", but a zip archive such as .npz" if start.startswith(b"PK") else ""
+                raise InputError(f"{path}: not a .npy file{kind}; save one array with numpy.save")
+        array: np.memmap[Any, Any] = np.load(path, mmap_mode="r", allow_pickle=False)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (ValueError, EOFError, SyntaxError, OverflowError, tokenize.TokenError) as error:
         raise InputError(f"{path}: damaged, cut short or holding Python objects: {error}") from None
-    return np.array(stored, stored.dtype.newbyteorder("="), order="C")
+    if (extra := status.st_size - array.offset - array.nbytes) > 0:  # as after appending, or converting line ends
+        raise InputError(f"{path}: damaged or several arrays: it is {extra:,} bytes longer than its header says")
+    return array
 
 
 def save_array(path: Path, array: NDArray[Any]) -> None:

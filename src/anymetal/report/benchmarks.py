@@ -26,6 +26,13 @@ _LAYOUTS = {
     ),
     "latency": ("kind iters warmup", "", "wall_avg_us* gpu_avg_us*"),
     "job": ("kernel size_bytes iters", "", "gpu_us* ok"),
+    "lowp": ("stage types m n k act fast_fp8 iters warmup", "", "gpu_us* gflops* gib_per_second* avg_us* ok"),
+    # Recall and error stand with the settings so that the line for people has them.
+    "cosine": (
+        "rows dimension queries k iters warmup recall max_score_error",
+        "",
+        "gpu_us* queries_per_second* avg_us* ok",
+    ),
 }
 _OUR_FIGURES = {
     "scan": "gib_per_second",

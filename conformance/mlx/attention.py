@@ -34,7 +34,10 @@ def problem(rng: Rng, dtype: DTypeLike, queries: int, width: int, masking: str) 
     return q, k, v, visible, scores / scores.sum(axis=-1, keepdims=True) @ wide(v).repeat(SHARING, axis=1)
 
 
-def tiled(entry: Entry, rng: Rng, dtype: DTypeLike, width: int, key_tile: int, masking: str) -> None:
+def tiled(
+    entry: Entry, rng: Rng, dtype: DTypeLike, width: int, key_tile: int, masking: str, on_tensors: bool = False
+) -> None:
+    """With tensors a SIMD group takes 16 queries, and the descriptor lets the weights be rounded as TF32."""
     queries, query_tile = 41, 32
     q, k, v, visible, expected = problem(rng, dtype, queries, width, masking)
     out = poisoned(q.shape, dtype)
@@ -47,8 +50,9 @@ def tiled(entry: Entry, rng: Rng, dtype: DTypeLike, width: int, key_tile: int, m
     constants = dict.fromkeys(["align_Q", "align_K", "has_sinks", "save_lse"], False)
     constants |= {"has_mask": masking == "mask", "do_causal": masking == "causal", "window_size": 0}
     mask = {"mask": visible, "mask_params": {"M_strides": strides(visible)[:3]}} if masking == "mask" else {}
-    entry(**arrays, **mask, params=params, constants=constants, groups=(params["NQ"], HEADS), group_size=(32, 4))
-    assert_close(out, expected, SLACK)
+    grid = {"groups": (params["NQ"], HEADS), "group_size": (32, 2 if on_tensors else 4)}
+    entry(**arrays, **mask, params=params, constants=constants, **grid)
+    assert_close(out, expected, 1e-3 if on_tensors else SLACK)
 
 
 def by_vectors(entry: Entry, rng: Rng, dtype: DTypeLike, width: int, masking: str) -> None:
@@ -66,6 +70,7 @@ def by_vectors(entry: Entry, rng: Rng, dtype: DTypeLike, width: int, masking: st
 
 
 CASES = [
+    case("steel_attention_nax", "attention_nax_half", tiled, HALF, 64, 32, "mask", True),
     case("steel_attention", "attention_float", tiled, FLOAT, 64, 32, "causal"),
     case("steel_attention", "attention_half", tiled, HALF, 64, 32, "mask"),
     case("steel_attention", "attention_bfloat", tiled, BFLOAT, 128, 16, "none"),

@@ -76,6 +76,8 @@ CASES = [
     case("steel_gemm", "gemm_half_nn", gemm, HALF, "nn", (64, 64, 16, 2, 2)),
     case("steel_gemm", "gemm_half_nt", gemm, HALF, "nt", (32, 32, 16, 2, 2)),
     case("steel_gemm", "gemm_bfloat_tt", gemm, BFLOAT, "tt", (32, 64, 16, 1, 2)),
+    case("steel_gemm_nax", "gemm_nax_half_nn", gemm, HALF, "nn", (64, 64, 64, 2, 2)),
+    case("steel_gemm_nax", "gemm_nax_bfloat_tt", gemm, BFLOAT, "tt", (64, 64, 64, 2, 2)),
     case("gemv", "gemv_float", gemv, FLOAT, False),
     case("gemv", "gemv_half", gemv, HALF, False),
     case("gemv", "gemv_t_float", gemv, FLOAT, True),

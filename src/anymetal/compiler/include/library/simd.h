@@ -86,6 +86,7 @@ __AM_COMBINING(prefix_inclusive_product, Product, inclusive) __AM_COMBINING(pref
 __AM_BITWISE(and, And) __AM_BITWISE(or, Or) __AM_BITWISE(xor, Xor)
 
 __AM_FUNC ushort __metal_get_simdgroup_size(ushort) { return 32; }
+__AM_INLINE ushort __metal_get_thread_index_in_simdgroup(ushort) { return __am_lane(); }
 
 #define __AM_VOTES(prefix, Bits, width)                                                          \
   using prefix##_vote = __am::simd::Vote<Bits, width>;                                           \

@@ -17,7 +17,7 @@ PAIRS = (
     *("half", "bfloat", "fp8_e4m3", "fp8_e5m2", "fp4_e2m1", "mxfp4", "fp4_e2m1,mxfp4", "mxfp4,fp4_e2m1"),
     *("half,fp8_e4m3", "half,fp8_e5m2", "half,fp4_e2m1", "half,mxfp4"),
 )
-KERNEL_ROUTES = ("plain", "skinny", "tensor")
+KERNEL_ROUTES = ("plain", "skinny", "tensor", "restaged")
 FUSED = "fp8_e4m3:bias,gelu"
 
 # A kernel takes a second or two to compile. So a GPU runs every case, and the CPU and the Metal double only those
@@ -26,6 +26,7 @@ _COMPILED = {
     ("cpu", "plain"): {"fp8_e4m3", "mxfp4", FUSED},
     ("cpu", "skinny"): {*PAIRS, FUSED} - {"half"},
     ("cpu", "tensor"): {"half", "fp8_e4m3", "half,fp4_e2m1", FUSED},
+    ("cpu", "restaged"): {"fp8_e4m3", "half,fp4_e2m1"},
     ("metal", "plain"): {"fp8_e4m3"},
     ("metal", "skinny"): {"half,mxfp4"},
 }
@@ -47,7 +48,9 @@ def _is_run(device, description, route):
     product, kernel = parse((1, 1, 1), description), route.removesuffix("+pass")
     if route == "blas":
         return device == "cpu"
-    if (product.a.is_scaled and kernel != "plain") or (product.b.is_scaled and kernel == "tensor"):
+    if (product.a.is_scaled and kernel != "plain") or (product.b.is_scaled and kernel in ("tensor", "restaged")):
+        return False
+    if kernel == "restaged" and product.b.bits > 8:
         return False
     if device == "cuda" or (device, sys.platform) == ("metal", "darwin") or os.environ.get("EVERY_PRODUCT"):
         return True

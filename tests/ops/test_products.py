@@ -58,7 +58,8 @@ def test_up_to_eight_rows_of_other_formats_on_cuda(cuda, description):
 @pytest.mark.parametrize("description", ["half", FUSED, "half,fp4_e2m1"])
 def test_the_large_tiles_on_cuda(cuda, description):
     for shape in ((1203, 1301, 200), (2179, 2053, 331), (2048, 2048, 512)):
-        check_random_product(cuda, description, "tensor", shape)
+        for route in ("tensor", "restaged")[: 1 + (description != "half")]:
+            check_random_product(cuda, description, route, shape)
 
 
 @cases("fp8_e4m3", "half,fp4_e2m1")
@@ -141,9 +142,10 @@ def test_every_code_passes_through_exactly(device, description, route):
 
 def test_fast_fp8_is_close(device):
     if device == "metal":
-        pytest.skip("it changes only the tensor route")
+        pytest.skip("it changes only the routes on matmul2d")
     for shape in SHAPES:
-        check_random_product(device, "fp8_e4m3:fast_fp8", "tensor", shape)
+        for route in ("tensor", "restaged"):
+            check_random_product(device, "fp8_e4m3:fast_fp8", route, shape)
     halves = np.float16([[448] + [0.0625] * 127]), np.ones((128, 1), E4M3)
     assert am.ops.matmul(*halves, fast_fp8=True, device=device).tolist() == [[455.9375]], "it is for two FP8 matrices"
 

@@ -14,7 +14,8 @@ inline float activated(float v) {
     if (ACTIVATION == RELU) return v < 0 ? 0 : v;
     constexpr float linear = -2 * 0.7978845608f * M_LOG2E_F, cubic = 0.044715f * linear;
     float slope = ACTIVATION == GELU ? fma(v * v, cubic, linear) : -M_LOG2E_F;
-    return fast::divide(v, 1 + fast::exp2(v * slope));
+    float root = fast::rsqrt(1 + fast::exp2(v * slope));  // Squaring it costs far less than a division.
+    return v * root * root;
 }
 
 inline float finished(float sum, device const float* bias, uint column) { return activated(HAS_BIAS ? sum + bias[column] : sum); }

@@ -11,12 +11,13 @@ constexpr uint bits_of(uint format) { return format == F32 ? 32 : format <= BF16
 
 // Both halves of `word` hold 16 / bits elements. Gives the one at `place` in each, as two halves or two bfloats.
 // Exponents keep their own bias, so that subnormals need no care, and the values are too small by `shortfall_of`.
-inline uint widen_pair(uint format, uint word, uint place) {
+// `zero` is for a 0 that the compiler cannot see, which keeps it from giving each place its own shifts and masks.
+inline uint widen_pair(uint format, uint word, uint place, uint zero = 0) {
     if (bits_of(format) == 16) return word;
     if (format == E2M1) {
         // With its magnitude in place, the sign is three bits too low, and adding ones above it carries it up.
         uint bytes = (place % 2 ? word >> 4 : word) & 0x0f0f0f0f;
-        return (bytes * (place / 2 ? 2 : 512) + 0x70007000) & 0x8e008e00;
+        return (bytes * ((place / 2 ? 2 : 512) + zero) + 0x70007000) & 0x8e008e00;
     }
     uint high = place ? word : word << 8;
     if (format == E5M2) return high & 0xff00ff00;
@@ -26,6 +27,20 @@ inline uint widen_pair(uint format, uint word, uint place) {
 }
 
 constexpr float shortfall_of(uint format) { return format == E2M1 ? 16384 : format == E4M3 ? 256 : 1; }
+
+// Eight neighbouring elements, from the first of the words, as halves or bfloats with their true values.
+template <uint FORMAT> inline uint4 widened(uint4 words) {
+    if (bits_of(FORMAT) == 16) return words;
+    constexpr uint bits = bits_of(FORMAT) % 16;
+    uint4 pairs;
+#pragma unroll
+    for (uint i = 0; i < 4; i++) {
+        uint two = words[2 * i * bits / 32] >> 2 * i * bits % 32;
+        half2 values = as_type<half2>(widen_pair(FORMAT, (two & 0xffff) | two >> bits << 16, 0));
+        pairs[i] = as_type<uint>(values * half(shortfall_of(FORMAT)));
+    }
+    return pairs;
+}
 
 // 2^(code - 127). The last code would be infinity, which the product with 0 turns into NaN.
 inline float scale_of(uint code) {

@@ -18,19 +18,6 @@ template <uint FORMAT> static uint4 fetched(device const uchar* x, uint stride, 
     return uint4(((device const uint*)x)[index], 0, 0, 0);
 }
 
-template <uint FORMAT> static uint4 widened(uint4 words) {
-    if (bits_of(FORMAT) == 16) return words;
-    constexpr uint bits = bits_of(FORMAT) % 16;
-    uint4 pairs;
-#pragma unroll
-    for (uint i = 0; i < 4; i++) {
-        uint two = words[2 * i * bits / 32] >> 2 * i * bits % 32;
-        half2 values = as_type<half2>(widen_pair(FORMAT, (two & 0xffff) | two >> bits << 16, 0));
-        pairs[i] = as_type<uint>(values * half(shortfall_of(FORMAT)));
-    }
-    return pairs;
-}
-
 kernel void matmul(device const uchar* a, device const uchar* a_scales, device const uchar* b, device const uchar* b_scales,
                    device const float* bias, device float* c, constant uint& m, constant uint& n, constant uint& depth,
                    constant uint& a_stride, constant uint& a_scales_stride, constant uint& b_stride,

@@ -23,18 +23,18 @@ struct Chunk {
 };
 
 // Element `index` of two runs, side by side.
-template <uint FORMAT, class Run> static Factors paired(Run first, Run second, uint index) {
+template <uint FORMAT, class Run> static Factors paired(Run first, Run second, uint index, uint zero = 0) {
     constexpr uint per_half_word = 16 / bits_of(FORMAT);
     uint word = index / (2 * per_half_word), x = first[word], y = second[word];
     uint both = index / per_half_word % 2 ? x >> 16 | (y & 0xffff0000) : (x & 0xffff) | y << 16;
-    vec<Factor, 2> pair = as_type<vec<Factor, 2>>(widen_pair(FORMAT, both, index % per_half_word));
+    vec<Factor, 2> pair = as_type<vec<Factor, 2>>(widen_pair(FORMAT, both, index % per_half_word, zero));
     Factors matrix;
     matrix.thread_elements()[0] = pair.x, matrix.thread_elements()[1] = pair.y;
     return matrix;
 }
 
 // Neighbouring columns go together, since NVIDIA's instruction takes two left factors.
-static void accumulate(thread simdgroup_float8x8 (&sums)[ROW_TILES][COLUMNS], thread const Chunk& chunk) {
+static void accumulate(thread simdgroup_float8x8 (&sums)[ROW_TILES][COLUMNS], thread const Chunk& chunk, uint zero) {
     Factors from_a[ROW_TILES][STEPS];
 #pragma unroll
     for (uint i = 0; i < ROW_TILES * STEPS; i++) from_a[i / STEPS][i % STEPS] = paired<F16>(chunk.a[i / STEPS][0], chunk.a[i / STEPS][1], i % STEPS);
@@ -49,7 +49,7 @@ static void accumulate(thread simdgroup_float8x8 (&sums)[ROW_TILES][COLUMNS], th
             for (uint step = 0; step < STEPS; step++)
 #pragma unroll
                 for (uint j = 0; j < 2; j++)
-                    simdgroup_multiply_accumulate(block[j], paired<B_FORMAT>(chunk.b[0][step], chunk.b[1][step], pair + j),
+                    simdgroup_multiply_accumulate(block[j], paired<B_FORMAT>(chunk.b[0][step], chunk.b[1][step], pair + j, zero),
                                                   from_a[i][step], block[j]);
 #pragma unroll
             for (uint j = pair; j < pair + 2; j++) {
@@ -109,16 +109,16 @@ kernel void matmul(device const uchar* a, device const uchar* b, device const uc
     simdgroup_float8x8 sums[ROW_TILES][COLUMNS];
 #pragma unroll
     for (uint i = 0; i < ROW_TILES * COLUMNS; i++) sums[i / COLUMNS][i % COLUMNS] = make_filled_simdgroup_matrix<float, 8, 8>(0.0f);
-    uint first = (group.z * SIMDS + simd) * CHUNK, hop = groups.z * SIMDS * CHUNK;
+    uint first = (group.z * SIMDS + simd) * CHUNK, hop = groups.z * SIMDS * CHUNK, zero = depth >> 31;
 #if PREFETCH
     Chunk next = reader.at(first);
     for (uint start = first; start < depth; start += hop) {
         Chunk chunk = next;
         next = reader.at(start + hop);
-        accumulate(sums, chunk);
+        accumulate(sums, chunk, zero);
     }
 #else
-    for (uint start = first; start < depth; start += hop) accumulate(sums, reader.at(start));
+    for (uint start = first; start < depth; start += hop) accumulate(sums, reader.at(start), zero);
 #endif
 
     // The SIMD groups' sums meet eight columns at a time, in a fixed order. A quad is four columns of one row.

@@ -11,6 +11,7 @@ from anymetal.ops.route import ceil_div
 from anymetal.runtime.device import Device
 
 SEPARATE = "+pass"  # after a route's name: the epilogue is a pass of its own
+_RESTAGED_SIDE = 1024  # From here, enough tiles read each element to pay for a pass over it.
 
 
 class Route(NamedTuple):
@@ -27,6 +28,10 @@ def _takes_tensors(capabilities: Capabilities, product: Product) -> bool:
     )
 
 
+def _takes_restaged(capabilities: Capabilities, product: Product) -> bool:
+    return _takes_tensors(capabilities, product) and product.b.bits <= 8
+
+
 def _takes_skinny(_: Capabilities, product: Product) -> bool:
     return product.is_narrow and product.m <= skinny.MOST_ROWS and not product.a.is_scaled
 
@@ -40,6 +45,7 @@ ROUTES = {
     ),
     "plain": Route(tiles.plain, lambda _, product: product.is_narrow),
     "tensor": Route(tiles.tensor, _takes_tensors),
+    "restaged": Route(functools.partial(tiles.tensor, restages="ab"), _takes_restaged),
     "skinny": Route(skinny.skinny, _takes_skinny),
     "blas": Route(blas.by_blas, lambda capabilities, _: capabilities.reads_host_memory, fuses=False),
 }
@@ -61,6 +67,12 @@ def incumbent(device: Device, product: Product) -> str:
         return "large-tiles" if capabilities.is_nvidia and count >= capabilities.compute_units else "small-tiles"
     if product.m <= skinny.USUAL_ROWS and _takes_skinny(capabilities, product):
         return "skinny"
+    if (
+        capabilities.is_nvidia
+        and min(product.m, product.n) >= _RESTAGED_SIDE
+        and _takes_restaged(capabilities, product)
+    ):
+        return "restaged"
     return "tensor" if _takes_tensors(capabilities, product) else "plain"
 
 

@@ -56,4 +56,7 @@ def skinny(device: Device, product: Product, tiling: Tiling | None = None, parts
 
 def tiling_for(capabilities: Capabilities, product: Product) -> Tiling:
     words = 2 if product.b.bits == 4 else 4
-    return Tiling(words, 4, 16 if capabilities.is_nvidia else 8, 1 if product.m <= 8 else 2, False)
+    row_tiles = 1 if product.m <= 8 else 2
+    if not capabilities.is_nvidia:
+        return Tiling(words, 4, 8, row_tiles, False)
+    return Tiling(words, 4, 16 if row_tiles == 1 else 12, row_tiles, True)  # as many as have registers for it

@@ -29,16 +29,21 @@ template <class T, class Share, int S, class Left, class Right>
 __AM_INLINE void multiply_by_warpgroups(float* sums, const Left& a, const Right& b) {
   constexpr int a_bytes = 128 * Left::size, stage_bytes = a_bytes + 128 * Right::size, stages = stages_of(stage_bytes);
   constexpr int ahead = stages - 2, step = 1024 / bits_of<T>, width = Share::runs % 32 == 0 ? 256 : Share::runs % 16 == 0 ? 128 : 64;
-  auto left = stager_for<T, Left, 32 * S>();
-  auto right = stager_for<T, Right, 32 * S>();
+  auto left = stager_for<T, Left, 32 * S, 0>();
+  auto right = stager_for<T, Right, 32 * S, 1>();
   left.thread = right.thread = 32 * (__am_simd_group() % S) + lanes::hardware_lane(__am_lane());
   uint ring = nvidia::scratch<stages * stage_bytes>();
   int depth = a.depth();
 
-  auto fill = [&](int k, uint stage) __attribute__((always_inline, nodebug)) {
-    if (k >= 0 && k < depth) left.put(a, k, ring + stage), right.put(b, k, ring + stage + a_bytes);
-    nvidia::commit_copies();
-    if (k + step < depth) left.fetch(a, k + step), right.fetch(b, k + step);
+  // A warp waits to issue each wgmma, so filling is hidden only if its pieces go between them.
+  auto held_left = left;
+  auto held_right = right;
+  auto fill = [&](int quarter, int k, uint stage) __attribute__((always_inline, nodebug)) {
+    bool is_wanted = k >= 0 && k < depth;
+    if (quarter == 0) held_left = left, held_right = right;
+    if (quarter == 0 && k + step < depth) left.fetch(a, k + step), right.fetch(b, k + step);
+    if (quarter < 2 && is_wanted) held_left.put(a, k, ring + stage, quarter), held_right.put(b, k, ring + stage + a_bytes, quarter);
+    if (quarter == 1) nvidia::commit_copies();
   };
   auto after = [](uint stage) __attribute__((always_inline, nodebug)) {
     return stage == (stages - 1) * stage_bytes ? 0 : stage + stage_bytes;
@@ -51,7 +56,9 @@ __AM_INLINE void multiply_by_warpgroups(float* sums, const Left& a, const Right&
   __am_converge(nullptr);
   nvidia::meet();  // An earlier product may still be reading the ring.
 #pragma nounroll
-  for (int filled = -1; filled < ahead; filled++) fill(filled * step, filled * stage_bytes);
+  for (int filled = -1; filled < ahead; filled++)
+#pragma unroll
+    for (int quarter = 0; quarter < 4; quarter++) fill(quarter, filled * step, filled * stage_bytes);
 
   ulong first_a = describe(ring + Share::first_row(0) / 64 * block_bytes);
   ulong first_b = describe(ring + a_bytes + Share::first_column() / 64 * block_bytes);
@@ -75,9 +82,9 @@ __AM_INLINE void multiply_by_warpgroups(float* sums, const Left& a, const Right&
               sums + Share::slot(row, run), sums + Share::slot(row + 1, run), first_a + to_a / 16, first_b + to_b / 16);
         }
       }
+      if (quarter == 3) nvidia::commit_products();
+      fill(quarter, k + ahead * step, writing);
     }
-    nvidia::commit_products();
-    fill(k + ahead * step, writing);
     nvidia::wait_for_products<1>();
   }
   nvidia::wait_for_products<0>();

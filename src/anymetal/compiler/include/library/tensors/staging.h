@@ -2,7 +2,7 @@
 //
 // That is blocks of 64 lines of 128 bytes, with a line's eight 16-byte cells in an order that depends on the line.
 // A step is one line deep if the lines run along K, and otherwise 64 lines. Each stager's `fetch` reads into
-// registers, and its `put` writes, a step later, so that the threads never wait for a load.
+// registers, and its `put` writes them a step later, in two parts, so that the threads never wait for a load.
 #pragma once
 #include "chunks.h"
 
@@ -29,9 +29,10 @@ template <class T, class Source, int Threads> struct Cells {
 };
 
 // For a factor in device memory that already has the type: the copy goes on by itself.
-template <class T, class Source, int Threads> struct Copier : Cells<T, Source, Threads> {
+template <class T, class Source, int Threads, int Side> struct Copier : Cells<T, Source, Threads> {
   __AM_INLINE void fetch(const Source&, int) {}
-  __AM_INLINE void put(const Source& factor, int k, uint tile) const {
+  __AM_INLINE void put(const Source& factor, int k, uint tile, int part) const {
+    if (part != Side) return;  // Its tests cost as much as its copies, so each factor goes whole.
     constexpr int size = bits_of<T> / 8;
     int line = this->line(k), at = this->at(k);
     auto copy = [&](bool is_inside) __attribute__((always_inline, nodebug)) {
@@ -50,8 +51,8 @@ template <class T, class Source, int Threads> struct Copier : Cells<T, Source, T
     for (int turn = 0; turn < this->per_thread; turn++) {
       Chunk<T> parts[2 / size];
 #pragma unroll
-      for (int part = 0; part < 2 / size; part++)
-        parts[part] = load_any_chunk(factor, line + this->lines_on(turn), at + this->further(turn) + 8 * part);
+      for (int i = 0; i < 2 / size; i++)
+        parts[i] = load_any_chunk(factor, line + this->lines_on(turn), at + this->further(turn) + 8 * i);
       nvidia::store_to_scratch(tile + this->offset(turn), (const uint*)parts);
     }
   }
@@ -75,9 +76,10 @@ template <class T, class Source, int Threads> struct Widener : Cells<T, Source, 
         chunks[turn] = load_any_chunk(factor, line + this->lines_on(turn), at + this->further(turn));
     }
   }
-  __AM_INLINE void put(const Source&, int, uint tile) const {
+  __AM_INLINE void put(const Source&, int, uint tile, int part) const {
 #pragma unroll
-    for (int turn = 0; turn < this->per_thread; turn++) nvidia::store_to_scratch(tile + this->offset(turn), widen<T>(chunks[turn]).words);
+    for (int turn = 0; turn < this->per_thread; turn++)
+      if (turn % 2 == part) nvidia::store_to_scratch(tile + this->offset(turn), widen<T>(chunks[turn]).words);
   }
 };
 
@@ -101,7 +103,7 @@ template <class T, class Source, int Threads> struct Transposer {
       for (int at = 0; at < 16 * per_thread; at++) chunks[at / 16][at % 16] = load_any_chunk(factor, line + at % 16, place(at / 16));
     }
   }
-  __AM_INLINE void put(const Source&, int, uint tile) const {
+  __AM_INLINE void put(const Source&, int, uint tile, int part) const {
     using nvidia::pick_bytes;
 #pragma unroll
     for (int at = 0; at < 8 * per_thread; at++) {
@@ -113,15 +115,15 @@ template <class T, class Source, int Threads> struct Transposer {
         cell[word] = pick_bytes(pick_bytes(four[0].words[e / 4], four[1].words[e / 4], pairs),
                                 pick_bytes(four[2].words[e / 4], four[3].words[e / 4], pairs), e % 2 ? 0x7632 : 0x5410);
       }
-      if (Source::size % Threads == 0 || place(turn) < Source::size)
+      if (e / 4 == part && (Source::size % Threads == 0 || place(turn) < Source::size))
         nvidia::store_to_scratch(tile + cell_offset(place(turn) + e, thread % 8), cell);
     }
   }
 };
 
-template <class T, class Source, int Threads> consteval auto stager_for() {
+template <class T, class Source, int Threads, int Side> consteval auto stager_for() {
   if constexpr (bits_of<T> == 8 && !Source::along_k) return Transposer<T, Source, Threads>{};
-  else if constexpr (__is_same(T, typename Source::T) && space_of<typename Source::Stored>::number == 1) return Copier<T, Source, Threads>{};
+  else if constexpr (__is_same(T, typename Source::T) && space_of<typename Source::Stored>::number == 1) return Copier<T, Source, Threads, Side>{};
   else return Widener<T, Source, Threads>{};
 }
 

@@ -7,7 +7,9 @@ import sys
 import ml_dtypes
 import numpy as np
 import pytest
+import typer
 
+from anymetal.cli import app
 from tests.support.kernels import EXAMPLES
 from tests.support.ptx import run_ptxas
 
@@ -149,3 +151,11 @@ def test_help_does_not_import_numpy():
         [sys.executable, "-X", "importtime", "-m", "anymetal", "--help"], capture_output=True, text=True
     )
     assert "compile" in result.stdout and "numpy" not in result.stderr
+
+
+def test_every_long_option_is_in_lower_case():
+    commands, names = [typer.main.get_command(app)], set()
+    for command in commands:
+        commands += getattr(command, "commands", {}).values()
+        names |= {name for parameter in command.params for name in parameter.opts if name.startswith("--")}
+    assert "--n" in names and all(name.islower() for name in names)

@@ -52,7 +52,11 @@ def test_a_product_of_bound_tensors(device, name, dtype):
 
 
 def test_axes_count_from_the_innermost(device):
-    x, factors, out = np.arange(60, dtype=np.int16).reshape(3, 5, 4), np.arange(5, dtype=np.float32), poisoned((3, 5, 4))
+    x, factors, out = (
+        np.arange(60, dtype=np.int16).reshape(3, 5, 4),
+        np.arange(5, dtype=np.float32),
+        poisoned((3, 5, 4)),
+    )
     build(device, SCALE).scale(x, {"factors": factors}, out, threads=(4, 5, 3))
     np.testing.assert_array_equal(out, x * factors[:, None] + 3)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from anymetal.cli import bench_all, bench_cosine, bench_job, bench_lowp
-from anymetal.cli.bench_output import Cold, Common, Iters, Size, Sizes, Warmup, takes_common, whole_numbers
+from anymetal.cli.bench_output import Cold, Common, Iters, Size, SizeN, Sizes, Warmup, takes_common, whole_numbers
 from anymetal.cli.common import note
 
 if TYPE_CHECKING:
@@ -161,7 +161,7 @@ def scan_sweep(
 def matmul(
     common: Common,
     m: Size = 256,
-    n: Size = 256,
+    n: SizeN = 256,
     k: Size = 256,
     iters: Iters = 50,
     warmup: Warmup = 10,
@@ -182,7 +182,7 @@ def matmul(
 def matmul_sweep(
     common: Common,
     m: Size = 512,
-    n: Size = 512,
+    n: SizeN = 512,
     k: Size = 512,
     iters: Iters = 10,
     warmup: Warmup = 3,

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from anymetal.cli.bench_output import Cold, Common, Iters, Route, Size, Warmup, takes_common
+from anymetal.cli.bench_output import Cold, Common, Iters, Route, Size, SizeN, Warmup, takes_common
 from anymetal.cli.common import note
 
 
@@ -24,7 +24,7 @@ def lowp(
         str, typer.Option(metavar="A[,B]", help="half, bfloat, fp8_e4m3, fp8_e5m2, fp4_e2m1 or mxfp4.")
     ] = "fp8_e4m3",
     m: Size = 1024,
-    n: Size = 1024,
+    n: SizeN = 1024,
     k: Size = 1024,
     act: Annotated[Activation, typer.Option(help="What follows the bias.")] = Activation.gelu,
     fast_fp8: Annotated[bool, typer.Option("--fast-fp8", help="Allow sums narrower than float32.")] = False,

@@ -2,7 +2,8 @@
 // and no SIMD operation is used, so any GPU can run them. On a CPU, GROUP is 1 and RUN is long.
 #include "elements.h"
 
-constant constexpr uint WAYS = RUN < 32 ? RUN : 32;  // independent totals, which vectorise
+// Floats vectorise only as independent totals. Integers do by themselves, and several totals would make LLVM gather them.
+constant constexpr uint WAYS = is_integral_v<A> ? 1 : RUN < 32 ? RUN : 32;
 
 static A total_of_run(device const T* x, ulong first, ulong count) {
     A totals[WAYS];

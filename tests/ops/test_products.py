@@ -165,7 +165,8 @@ def test_an_activation_is_finite_for_every_finite_value(device, description, rou
 
 
 @pytest.mark.parametrize(
-    ("description", "route"), [(FUSED, "plain"), (FUSED, "tensor"), ("half,mxfp4:bias,silu", "skinny+pass")]
+    ("description", "route"),
+    [*((FUSED, route) for route in ("plain", "tensor", "restaged")), ("half,mxfp4:bias,silu", "skinny+pass")],
 )
 def test_ragged_sizes_are_clean_under_the_sanitizer(cpu, monkeypatch, description, route):
     monkeypatch.setattr(cpu, "_checks_by_default", am.Checks())
@@ -195,13 +196,15 @@ def test_the_ledger_chooses_between_a_fused_and_a_separate_epilogue(cpu, tmp_pat
         assert (am.ops.matmul(a, b, bias, "gelu").numpy() == 32).all()
 
 
-def test_a_batch_records_any_route_but_blas(cpu):
+@pytest.mark.parametrize("route", ["tensor", "restaged"])
+def test_a_batch_records_any_route_but_blas(cpu, route):
     a, b = cpu.buffer(np.ones((9, 32), E4M3)), am.ops.pack(np.ones((32, 5), "f"), E4M3, device=cpu)
     with cpu.record() as batch:
-        c = am.ops.matmul(a, b, route="tensor")
+        c = am.ops.matmul(a, b, route=route)
     a.copy_from(np.full((9, 32), 2, E4M3))
+    later = [cpu.zeros(size, np.uint8) for size in (9 * 128, 32 * 128)]  # as large as the route's own copies
     batch.replay()
-    assert (c.numpy() == 64).all()
+    assert (c.numpy() == 64).all() and not any(buffer.numpy().any() for buffer in later)
     with pytest.raises(am.LaunchError, match="cannot record the route 'blas'"), cpu.record():
         am.ops.matmul(a, b)
 

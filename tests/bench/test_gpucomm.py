@@ -260,6 +260,7 @@ def test_all_writes_a_page_that_stands_alone(bench, device, folder, monkeypatch)
     assert {row["bench"] for row in found} == {"bandwidth", "transfer", "latency", "reduce", "scan", "matmul"}
     assert all(row["ok"] and row["route"] for row in found)
     text = (folder / "a report.html").read_text()
+    assert "This is a quick run" in text
     assert "&lt;script&gt;chip &amp; co" in text and not re.search(r"<script|src=|href=|url\(|https?:", text)
     plots = [ElementTree.fromstring(svg) for svg in re.findall(r"<svg.*?</svg>", text)]
     assert len(plots) == 5 and plots[0].get("aria-label") == "Roofline"

@@ -38,7 +38,7 @@ def bench_all(
 
     def write_report(results: list["Result"], origin: dict[str, Any]) -> None:
         with atomic_output(html) as file:
-            file.write(survey_html.render(results, origin).encode())
+            file.write(survey_html.render(results, origin, quick).encode())
         note(f"wrote {html}")
 
     if os.path.isdir(html) or not (

@@ -21,7 +21,7 @@ _RATES = {"gflops": ("GFLOP/s", 1), "gib_per_second": ("GiB/s", 1), "bytes_per_s
 _HEADINGS = ("Benchmark", "Route", "Rate", "p50", "p95", "Noise", "Clock", "Result")
 
 
-def render(results: Sequence[Result], origin: Row) -> str:
+def render(results: Sequence[Result], origin: Row, is_quick: bool = False) -> str:
     title = f"{origin['device_description']} ({origin['device']})"
     page = Element("html", lang="en")
     head, body = child(page, "head"), child(page, "body")
@@ -31,6 +31,8 @@ def render(results: Sequence[Result], origin: Row) -> str:
     child(head, "style", "".join(style.read_text() for style in _STYLES))
     child(body, "h1", title)
     child(body, "p", f"Every time was measured on this device, with hot caches, at {origin['date']}.", class_="quiet")
+    if is_quick:
+        child(body, "p", "This is a quick run, whose sizes are too small to reach the device's peaks.", class_="quiet")
     if wrong := sum(result.problem is not None for result in results):
         child(body, "p", f"{wrong} of {len(results)} results were wrong, and are in no plot.", class_="status FAIL")
     if causes := frozenset().union(*(result.throttled_by or () for result in results)):

@@ -110,7 +110,8 @@ def test_what_counts_as_writing_an_empty_buffer(lib, cpu):
     assert unwritten(x) == []
 
 
-def test_reads_and_writes_can_differ_in_severity(lib):
+def test_reads_and_writes_can_differ_in_severity(lib, monkeypatch):
+    monkeypatch.undo()  # The wrapper of --ptxas would be the nearest caller.
     kernel = lib.copy.options(check=am.Checks(severities={"out-of-bounds:read": "warning"}))
     out = np.ones(4, np.float32)
     with pytest.warns(am.KernelWarning, match=r"reads x\[3\]") as caught:

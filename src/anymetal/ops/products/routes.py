@@ -21,11 +21,7 @@ class Route(NamedTuple):
 
 
 def _takes_tensors(capabilities: Capabilities, product: Product) -> bool:
-    return (
-        getattr(capabilities, "has_tensors", False)
-        and product.is_narrow
-        and not (product.a.is_scaled or product.b.is_scaled)
-    )
+    return capabilities.has_tensors and product.is_narrow and not (product.a.is_scaled or product.b.is_scaled)
 
 
 def _takes_restaged(capabilities: Capabilities, product: Product) -> bool:
@@ -45,7 +41,7 @@ ROUTES = {
     ),
     "plain": Route(tiles.plain, lambda _, product: product.is_narrow),
     "tensor": Route(tiles.tensor, _takes_tensors),
-    "restaged": Route(functools.partial(tiles.tensor, restages="ab"), _takes_restaged),
+    "restaged": Route(functools.partial(tiles.tensor, restages=True), _takes_restaged),
     "skinny": Route(skinny.skinny, _takes_skinny),
     "blas": Route(blas.by_blas, lambda capabilities, _: capabilities.reads_host_memory, fuses=False),
 }

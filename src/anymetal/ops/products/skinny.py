@@ -23,14 +23,14 @@ class Tiling(NamedTuple):
     PREFETCH: bool
 
 
-def skinny(device: Device, product: Product, tiling: Tiling | None = None, parts: int | None = None) -> Multiply:
-    """Where the columns give too few groups, K is split into `parts`, which a second pass adds up."""
+def skinny(device: Device, product: Product) -> Multiply:
+    """Where the columns give too few groups, K is split into parts, which a second pass adds up."""
     m, n, k = product[:3]
     capabilities = device._backend.capabilities
-    tiling = tiling or tiling_for(capabilities, product)
+    tiling = _tiling_for(capabilities, product)
     across, down = ceil_div(n * product.b.bits, 8 * 32 * tiling.WORDS), ceil_div(m, 8 * tiling.ROW_TILES)
     two_turns = 2 * 8 * tiling.STEPS * tiling.SIMDS
-    parts = parts or max(min((capabilities.compute_units or _ASSUMED_UNITS) // (across * down), k // two_turns), 1)
+    parts = max(min((capabilities.compute_units or _ASSUMED_UNITS) // (across * down), k // two_turns), 1)
     library = load(device, "skinny.metal", B_FORMAT=product.b.number, B_SCALED=product.b.is_scaled, **tiling._asdict())
     kernel = library.kernel("matmul", (product if parts == 1 else product.without_epilogue()).constants())
     groups, threads = (across, down, parts), 32 * tiling.SIMDS
@@ -54,7 +54,7 @@ def skinny(device: Device, product: Product, tiling: Tiling | None = None, parts
     return multiply_in_parts
 
 
-def tiling_for(capabilities: Capabilities, product: Product) -> Tiling:
+def _tiling_for(capabilities: Capabilities, product: Product) -> Tiling:
     words = 2 if product.b.bits == 4 else 4
     row_tiles = 1 if product.m <= 8 else 2
     if not capabilities.is_nvidia:

@@ -40,34 +40,22 @@ def plain(device: Device, product: Product) -> Multiply:
     return multiply
 
 
-def tensor(device: Device, product: Product, tiling: Tiling | None = None, restages: str = "") -> Multiply:
-    """`restages` names the operands that a pass of their own first widens, or for fast FP8 transposes."""
+def tensor(device: Device, product: Product, restages: bool = False) -> Multiply:
+    """With `restages`, passes of their own first widen the narrow operands, or for fast FP8 transpose b."""
     m, n, k = product[:3]
-    tiling = tiling or _tiling_for(device._backend.capabilities, product)
-    transposes = product.is_fast and "b" in restages
-    widens = [
-        side in restages and given.bits <= 8 and not product.is_fast
-        for side, given in zip("ab", product[3:5], strict=True)
-    ]
-    left, right = (
-        formats.HALF if is_widened else given for is_widened, given in zip(widens, product[3:5], strict=True)
-    )
-    defines = (
-        _tensor_types("A", left) | _tensor_types("B", right) | {"B_TRANSPOSED": transposes, "RELAXED": product.is_fast}
-    )
+    tiling = _tiling_for(device._backend.capabilities, product)
+    transposes, widens = restages and product.is_fast, restages and not product.is_fast
+    left, right = (formats.HALF, formats.HALF) if widens else (product.a, product.b)
+    types, std = _tensor_types("A", left) | _tensor_types("B", right), "metal4.0" if right.bits > 8 else "metal4.1"
     library = load(
-        device,
-        "tensor.metal",
-        "metal4.0" if min(left.bits, right.bits) > 8 else "metal4.1",
-        **defines,
-        **tiling._asdict(),
+        device, "tensor.metal", std, **types, B_TRANSPOSED=transposes, RELAXED=product.is_fast, **tiling._asdict()
     )
     kernel, groups, threads = library.kernel("matmul", product.constants()), _count(product, tiling), 32 * tiling.SIMDS
 
     def multiply(a: PackedMatrix, b: PackedMatrix, bias: Buffer | None, c: PackedMatrix) -> None:
         a, b = readable(a), readable(b)
-        a = restaging.widened(a) if widens[0] else a
-        b = restaging.widened(b) if widens[1] else restaging.transposed(b) if transposes else b
+        a = restaging.widened(a) if widens and product.a.bits <= 8 else a
+        b = restaging.widened(b) if widens else restaging.transposed(b) if transposes else b
         arguments = (a._data, b._data, epilogue.bound(bias, c), c._data, m, n, k, a._stride, b._stride, c._stride)
         kernel(*arguments, groups=groups, group_size=threads)
 

@@ -36,6 +36,11 @@ class Capabilities:
     cache_bytes: int = 0  # of the last level before memory; 0 where the system does not say
     bus_id: str = ""  # the PCI address, by which a vendor's monitoring library knows the device
 
+    @property
+    def shares_host_memory(self) -> bool:
+        """What it allocates is taken from the host."""
+        return self.reads_host_memory or self.has_unified_memory
+
 
 @dataclass(frozen=True)
 class LaunchShape:

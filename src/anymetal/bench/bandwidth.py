@@ -47,7 +47,7 @@ def bandwidth(device: Device, size: int, mode: str, schedule: Schedule) -> Resul
 def memory_level(device: Device, size: int, mode: str, cold: bool) -> str:
     """What the figure is the speed of."""
     capabilities = device._backend.capabilities
-    if mode == "shared" and not (capabilities.reads_host_memory or capabilities.has_unified_memory):
+    if mode == "shared" and not capabilities.shares_host_memory:
         return "host-memory"
     if cold or size >= 2 * (capabilities.cache_bytes or ASSUMED_CACHE_BYTES):
         return "memory"

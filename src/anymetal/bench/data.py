@@ -26,7 +26,7 @@ def random_floats(shape: tuple[int, ...], seed: int = 0) -> NDArray[np.float32]:
 def require_room(device: Device, what: str, on_device: int, on_host: int) -> None:
     """Refuses before anything is allocated, since a system that overcommits would kill us later instead."""
     capabilities = device._backend.capabilities
-    if capabilities.reads_host_memory or capabilities.has_unified_memory:
+    if capabilities.shares_host_memory:
         on_host += on_device
     host_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     for place, needed, size in ((device.name, on_device, capabilities.memory_bytes), ("the host", on_host, host_bytes)):

@@ -136,12 +136,17 @@ def _refuse_host_arrays_in_a_batch(arrays: list[Any], device: Device) -> None:
 
 def _release(values: list[Any], arrays: list[Any], device: Device) -> None:
     """Orders whatever the caller does next with its own arrays after the work that was queued."""
-    queue = device.default_queue
     if not all(isinstance(array, _RESIDENT) for array in arrays):
-        queue.synchronize()
+        device.default_queue.synchronize()
     for value, array in zip(values, arrays, strict=True):
-        if isinstance(array, Buffer) and array is not value:
-            dlpack.hand_back(value, Launch(queue, (), queue._last_serial()))
+        _hand_back(value, array)
+
+
+def _hand_back(value: Any, array: Any) -> None:
+    """Keeps another library from changing its array before our queued work has read it."""
+    if isinstance(array, Buffer) and array is not value:
+        queue = array.device.default_queue
+        dlpack.hand_back(value, Launch(queue, (), queue._last_serial()))
 
 
 def _device_of(values: list[Any], name: _Device) -> Device:

@@ -1,24 +1,18 @@
 """The results of a test suite as one web page, which loads nothing and runs no script."""
 
 from pathlib import Path
-from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from anymetal.jobs.suites.results import CaseResult, Status, SuiteResult
 from anymetal.report import suites
-from anymetal.report.markup import child
+from anymetal.report.markup import as_html, child, new_page
 
 _STYLE = Path(__file__).with_suffix(".css")
 _HEADINGS = {"Case": "", "Status": "", "ms": "number", "MB": "number", "Assertions": "number", "Message": ""}
 
 
 def render(results: SuiteResult) -> str:
-    page = Element("html", lang="en")
-    head, body = child(page, "head"), child(page, "body")
-    child(head, "meta", charset="utf-8")
-    child(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
-    child(head, "title", results.name)
-    child(head, "style", _STYLE.read_text())
+    page, body = new_page(results.name, _STYLE.read_text())
     child(body, "h1", results.name)
     if results.description:
         child(body, "p", results.description)
@@ -34,7 +28,7 @@ def render(results: SuiteResult) -> str:
         child(headings, "th", heading, class_=kind, scope="col")
     for case in results.cases:
         _fill(child(rows, "tr"), case)
-    return f"<!DOCTYPE html>\n{ElementTree.tostring(page, 'unicode', method='html')}\n"
+    return as_html(page)
 
 
 def _fill(row: Element, case: CaseResult) -> None:

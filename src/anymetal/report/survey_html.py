@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from anymetal.bench import survey, throttling
@@ -13,7 +12,7 @@ from anymetal.bench.timing import noise_of, percentile
 from anymetal.report import benchmarks, formats
 from anymetal.report.changes import duration
 from anymetal.report.formats import Row
-from anymetal.report.markup import child
+from anymetal.report.markup import as_html, child, new_page
 from anymetal.report.plots import Axis, Mark, Series, plot
 
 _STYLES = (Path(__file__).with_name("suite_html.css"), Path(__file__).with_suffix(".css"))
@@ -23,12 +22,7 @@ _HEADINGS = ("Benchmark", "Route", "Rate", "p50", "p95", "Noise", "Clock", "Resu
 
 def render(results: Sequence[Result], origin: Row, is_quick: bool = False) -> str:
     title = f"{origin['device_description']} ({origin['device']})"
-    page = Element("html", lang="en")
-    head, body = child(page, "head"), child(page, "body")
-    child(head, "meta", charset="utf-8")
-    child(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
-    child(head, "title", f"Benchmarks of {title}")
-    child(head, "style", "".join(style.read_text() for style in _STYLES))
+    page, body = new_page(f"Benchmarks of {title}", "".join(style.read_text() for style in _STYLES))
     child(body, "h1", title)
     child(body, "p", f"Every time was measured on this device, with hot caches, at {origin['date']}.", class_="quiet")
     if is_quick:
@@ -53,7 +47,7 @@ def render(results: Sequence[Result], origin: Row, is_quick: bool = False) -> st
     child(body, "p", notes, class_="quiet")
     _table(body, results, origin)
     _origin(body, origin)
-    return f"<!DOCTYPE html>\n{ElementTree.tostring(page, 'unicode', method='html')}\n"
+    return as_html(page)
 
 
 def _roofline(parent: Element, roofs: survey.Roofline) -> None:

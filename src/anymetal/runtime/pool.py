@@ -51,8 +51,7 @@ class Pool:
         self._in_use = self._pooled = self.live_allocations = 0
         # A GPU with memory of its own takes longer to allocate a large block than to fill it.
         device = backend.capabilities
-        is_shared = device.reads_host_memory or device.has_unified_memory
-        self.limit = MAX_POOLED_BYTES if is_shared else max(MAX_POOLED_BYTES, device.memory_bytes // 16)
+        self.limit = max(MAX_POOLED_BYTES, 0 if device.shares_host_memory else device.memory_bytes // 16)
 
     def usage(self) -> MemoryUsage:
         return MemoryUsage(self._in_use, self._pooled)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from anymetal.core.errors import LaunchError
-from anymetal.ops.calls import _device_of
+from anymetal.ops.calls import _device_of, _hand_back
 from anymetal.ops.cosine import operands, routes
 from anymetal.ops.cosine.operands import Vectors
 from anymetal.ops.cosine.passes import Passes
@@ -79,7 +79,7 @@ class CosineIndex:
             if scores.size:
                 self._searcher = self._searcher or Searcher(self._storage)
                 self._searcher.search(matrix, scores, ids)
-        operands.hand_back(queries, given)
+        _hand_back(queries, given)
         found = (scores, ids) if isinstance(given, Buffer) else (scores.numpy(), ids.numpy())
         return found if matrix is given else (found[0][0], found[1][0])
 

@@ -11,7 +11,6 @@ from anymetal.ops.route import metal_name
 from anymetal.runtime import dlpack
 from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.device import Device
-from anymetal.runtime.queue import Launch
 
 Vectors = Buffer | NDArray[Any]
 MAX_DIMENSION = 1 << 24
@@ -69,10 +68,3 @@ def as_float32(vectors: NDArray[Any]) -> NDArray[np.float32]:
         if vectors.dtype.kind == "f" and vectors.dtype.itemsize > 4:
             vectors = np.ldexp(vectors, -np.frexp(np.abs(vectors).max(axis=-1, keepdims=True, initial=0))[1])
         return np.ascontiguousarray(vectors, np.float32)
-
-
-def hand_back(value: Any, array: Vectors) -> None:
-    """Keeps another library from changing its array before our queued work has read it."""
-    if isinstance(array, Buffer) and array is not value:
-        queue = array.device.default_queue
-        dlpack.hand_back(value, Launch(queue, (), queue._last_serial()))

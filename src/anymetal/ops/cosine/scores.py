@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anymetal.core.errors import CompileError, DeviceError, KernelFault, LaunchError, warn
-from anymetal.ops.calls import _device_of
+from anymetal.ops.calls import _device_of, _hand_back, _refuse_host_arrays_in_a_batch
 from anymetal.ops.cosine import operands, routes
 from anymetal.ops.cosine.operands import Vectors, rows_of
 from anymetal.ops.cosine.passes import Passes
@@ -30,8 +30,7 @@ def cosine_scores(queries: Any, rows: Any, *, device: str | Device | None = None
     given = operands.as_vectors(queries, "queries", chosen)
     matrix, table = operands.as_matrix(given), _as_table(rows, given.shape[-1], chosen)
     is_resident = isinstance(given, Buffer) or isinstance(table, Buffer)
-    if chosen._recorder() is not None and not (isinstance(given, Buffer) and isinstance(table, Buffer)):
-        raise LaunchError("a batch takes no host array; use device.buffer")
+    _refuse_host_arrays_in_a_batch([given, table], chosen)
     try:
         scores = _scores(chosen, matrix, table, is_resident)
     except (DeviceError, KernelFault, CompileError) as error:
@@ -39,8 +38,8 @@ def cosine_scores(queries: Any, rows: Any, *, device: str | Device | None = None
             raise
         warn(RuntimeWarning(f"cosine_scores ran on the CPU, since {chosen} failed: {error}"))
         scores = _scores(discovery.device("cpu"), matrix, table, is_resident)
-    operands.hand_back(queries, given)
-    operands.hand_back(rows, table)
+    _hand_back(queries, given)
+    _hand_back(rows, table)
     return scores if matrix is given else scores[0]
 
 

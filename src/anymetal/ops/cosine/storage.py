@@ -39,8 +39,7 @@ class Budget:
 
 def usual_limit(device: Device) -> int:
     capabilities = device._backend.capabilities
-    is_shared = capabilities.reads_host_memory or capabilities.has_unified_memory
-    return int(capabilities.memory_bytes * (0.5 if is_shared else 0.85))
+    return int(capabilities.memory_bytes * (0.5 if capabilities.shares_host_memory else 0.85))
 
 
 @dataclass(frozen=True)

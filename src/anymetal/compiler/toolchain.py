@@ -63,7 +63,7 @@ def fingerprint() -> str:
 @functools.cache
 def own_fingerprint() -> str:
     digest = hashlib.sha256()
-    for room in ("core", "compiler", "backends", "sanitizer"):
+    for room in ("core", "compiler", "backends", "sanitizer", "analysis"):
         for folder, subfolders, names in os.walk(_PACKAGE / room):
             subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
             for name in sorted(names):

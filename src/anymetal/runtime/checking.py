@@ -1,5 +1,6 @@
 """Runs a launch under the sanitizer."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from anymetal.backends.cpu.backend import CpuStream
 from anymetal.backends.interface import LaunchShape
 from anymetal.backends.program import ClangProgram
-from anymetal.core.errors import KernelFault, KernelWarning, explained, warn
+from anymetal.core.errors import Finding, KernelFault, KernelWarning, explained, warn
 from anymetal.core.types import Pointer, TextureType, Type, element_of_array, leaves, padding_of
 from anymetal.runtime import written
 from anymetal.runtime.block import BlockBuilder, Named
@@ -19,6 +20,7 @@ from anymetal.runtime.texture import Texture
 from anymetal.sanitizer.checks import Checks
 from anymetal.sanitizer.findings import findings_of
 from anymetal.sanitizer.instrument import instrumented
+from anymetal.sanitizer.observer import Observer
 from anymetal.sanitizer.session import Memory, Session
 from anymetal.sanitizer.suppressions import SourceLines, Suppressions
 
@@ -28,31 +30,59 @@ if TYPE_CHECKING:
 _SHOWN_FINDINGS = 20
 
 
+class CheckedLaunch:
+    """A launch on the sanitizer's executor. It is good for one run."""
+
+    def __init__(
+        self,
+        kernel: "Kernel",
+        checks: Checks,
+        shape: LaunchShape,
+        builder: BlockBuilder,
+        block: bytes,
+        observer: Observer,
+        change: Callable[[Memory], Memory] = lambda memory: memory,
+    ) -> None:
+        """`change` sees each of the arguments' objects before the session does."""
+        program = kernel._program
+        assert isinstance(program, ClangProgram)
+        self._kernel, self._checks, self._builder = kernel, checks, builder
+        self.lines = SourceLines(program.source)
+        self._suppressions = Suppressions(map(str, checks.suppressions), self.lines)  # type: ignore[arg-type]
+        finds_non_finite = checks._severity("non-finite") != "ignore"
+        code = instrumented(program.unit, kernel._entry, kernel._constants, finds_non_finite, observer)
+        self._values = np.frombuffer(block, np.uint8).copy()
+        parameters, others = _objects(kernel, shape, builder, address_of(self._values))
+        self.session = Session(code, shape.grid, checks, [*map(change, parameters)], [*map(change, others)])
+
+    def run(self) -> tuple[Launch, KernelFault | None]:
+        """Waits. The fault is a crash or a timeout."""
+        queue, session = self._kernel._queue, self.session
+        assert isinstance(queue._stream, CpuStream)
+        with queue._exclusive:
+            launch = self._kernel._enqueue(queue._stream.task(session.code.program), session.argument, self)
+            try:
+                return launch.wait(), None
+            except KernelFault as error:
+                if error is not launch._error:
+                    raise
+                return launch, error
+            finally:
+                for value in (named.value for named in self._builder.named if not session.ran_everything):
+                    if isinstance(value, Buffer):
+                        value._mark_written()  # What was left out would have written more.
+
+    def findings(self) -> list[Finding]:
+        return findings_of(self.session, self._checks, self.lines, self._suppressions)
+
+
 def run_checked(kernel: "Kernel", checks: Checks, shape: LaunchShape, builder: BlockBuilder, block: bytes) -> Launch:
     """Waits. Raises KernelFault for an error, and warns of lesser findings."""
-    program, queue = kernel._program, kernel._queue
-    assert isinstance(program, ClangProgram) and isinstance(queue._stream, CpuStream)
-    lines = SourceLines(program.source)
-    suppressions = Suppressions(map(str, checks.suppressions), lines)  # type: ignore[arg-type]
-    code = instrumented(program.unit, kernel._entry, kernel._constants, checks._severity("non-finite") != "ignore")
-    values = np.frombuffer(block, np.uint8).copy()
-    session = Session(code, shape.grid, checks, *_objects(kernel, shape, builder, address_of(values)))
-    fault = None
-    with queue._exclusive:
-        launch = kernel._enqueue(queue._stream.task(code.program), session.argument, (session, values, builder.kept))
-        try:
-            launch.wait()
-        except KernelFault as error:
-            if error is not launch._error:
-                raise
-            fault = error
-        finally:
-            for value in (named.value for named in builder.named if not session.ran_everything):
-                if isinstance(value, Buffer):
-                    value._mark_written()  # What was left out would have written more.
-    findings = [*findings_of(session, checks, lines, suppressions), *(fault.findings if fault else ())]
+    checked = CheckedLaunch(kernel, checks, shape, builder, block, Observer())
+    launch, fault = checked.run()
+    findings = [*checked.findings(), *(fault.findings if fault else ())]
     if errors := sum(finding.severity == "error" for finding in findings):
-        more = len(findings[_SHOWN_FINDINGS:]) + session.dropped_reports
+        more = len(findings[_SHOWN_FINDINGS:]) + checked.session.dropped_reports
         text = [str(fault) if fault else f"kernel '{kernel.name}' has {errors} error{'s' * (errors > 1)}:"]
         text += [*map(explained, findings[:_SHOWN_FINDINGS]), *([f"and {more} more"] if more else [])]
         launch._error = KernelFault("\n".join(text), findings)

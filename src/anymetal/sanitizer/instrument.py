@@ -5,7 +5,7 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from anymetal.backends.cpu import native_code
 from anymetal.backends.cpu.bfloat import round_with_integers
@@ -24,6 +24,7 @@ from anymetal.core.errors import compile_error
 from anymetal.core.reflection import EntryPoint
 from anymetal.sanitizer import marks, meetings
 from anymetal.sanitizer.events import EventWriter
+from anymetal.sanitizer.observer import Observer
 from anymetal.sanitizer.sites import MAX_SITES, Edits, Site, Sites
 from anymetal.sanitizer.wraps import follow_wraps
 
@@ -48,6 +49,7 @@ class Instrumented:
     sites: list[Site]
     variables: list[Variable]
     stack_bytes: int
+    notes: Any  # the observer's
 
     @property
     def program(self) -> int:
@@ -61,39 +63,45 @@ class Instrumented:
 _loaded: dict[str, Instrumented] = {}
 
 
-def instrumented(unit: Unit, kernel: EntryPoint, constants: Constants, finds_non_finite: bool) -> Instrumented:
+def instrumented(
+    unit: Unit, kernel: EntryPoint, constants: Constants, finds_non_finite: bool, observer: Observer
+) -> Instrumented:
     target = native_code.host_target()
-    key = cache.key("checked", unit.key, kernel.symbol, sorted(constants.items()), finds_non_finite, target)
+    variant = type(observer).__name__, finds_non_finite
+    key = cache.key("checked", unit.key, kernel.symbol, sorted(constants.items()), variant, target)
 
     def build() -> bytes:
-        module, sites, found = instrument(unit, kernel, constants, finds_non_finite)
+        module, sites, found = instrument(unit, kernel, constants, finds_non_finite, observer)
         text = str(module)
         # No value takes more of the stack than its line of IR has characters.
-        return json.dumps([sites, found, len(text)]).encode() + b"\n" + build_library(text, target)
+        head = json.dumps([sites, found, len(text), observer.notes()])
+        return head.encode() + b"\n" + build_library(text, target, observer)
 
     if key not in _loaded:
         head, _, library = cache.fetch(key, build).partition(b"\n")
-        sites, found, stack_bytes = json.loads(head)
+        sites, found, stack_bytes, notes = json.loads(head)
         _loaded[key] = Instrumented(
             native_code.load(library),
             [Site(tuple(Place(*place) for place in stack), *rest) for stack, *rest in sites],
             [Variable(space, size, Declared(*declared)) for space, size, declared in found],
             stack_bytes,
+            notes,
         )
     return _loaded[key]
 
 
-def build_library(ir: str, target: native_code.Target) -> bytes:
-    return native_code.build_kernel(ir, target, effort=1, with_source=_HERE / "native/events.cpp")
+def build_library(ir: str, target: native_code.Target, observer: Observer) -> bytes:
+    return native_code.build_kernel(ir, target, effort=1, with_source=observer.native_source)
 
 
 def instrument(
-    unit: Unit, kernel: EntryPoint, constants: Constants, finds_non_finite: bool
+    unit: Unit, kernel: EntryPoint, constants: Constants, finds_non_finite: bool, observer: Observer
 ) -> tuple[Module, list[Site], list[Variable]]:
     """The module is inlined and has its scalars in registers, but is not otherwise optimised."""
     optimizer.warm_up()
-    located = unit.located
+    located = observer.located(unit)
     module = specialise.cut_out(located.module, unit.reflection, kernel, constants, CPU)
+    observer.mark(module, located)
     operations = marks.mark(module, finds_non_finite)
     ranks.rank_sync_points(module, unroll_around_them=False)
     locations.to_debug_records(module)
@@ -123,6 +131,7 @@ def instrument(
             continue
         objects.number_those_of(function)
         edits = Edits(function)
+        observer.write(module, edits, sites)
         follow_wraps(module, edits, sites)
         EventWriter(module, edits, sites, operations, resource_count).write(joins if function is main else {})
         edits.apply()

@@ -73,37 +73,42 @@ class Session:
         threads, sites = grid.threads_per_group, code.sites
         # The odd line keeps the tops of the stacks out of each other's cache sets.
         stack_bytes = round_up(code.stack_bytes + (32 << 10), 4096) + 320
-        self._reports = self._reserve(_MAX_REPORTS * 8 * len(Report._fields)).view(np.int64)
+        self._reports = self.reserve(_MAX_REPORTS * 8 * len(Report._fields)).view(np.int64)
         self._kept.append(stacks := _stacks(round_up(threads * stack_bytes, 4 << 20)))
         words = [
             *grid.threads,
             *grid.group_size,
             group_count,
-            self._pin(self.chosen, np.uint64) if self.chosen else 0,
+            self.pin(self.chosen, np.uint64) if self.chosen else 0,
             checks.max_steps,
             checks._severity("non-finite") != "ignore",
-            self._pin(self._object_rows(), np.uint64),
+            self.pin(self._object_rows(), np.uint64),
             len(self.objects),
-            self._pin([site[1:5] for site in sites], np.uint32),
+            self.pin([site[1:5] for site in sites], np.uint32),
             stacks.ctypes.data,
-            *(self._reserve(threads * size).ctypes.data for size in (local_bytes, 4 * local_bytes)),
+            *(self.reserve(threads * size).ctypes.data for size in (local_bytes, 4 * local_bytes)),
             stack_bytes,
             local_bytes,
             shared_flags.ctypes.data,
-            self._reserve(4 * shared_flags.size).ctypes.data,
+            self.reserve(4 * shared_flags.size).ctypes.data,
             shared_flags.size,
-            self._reserve(max(8, *(site.size for site in sites))).ctypes.data,
-            self._reserve(len(sites) * MAX_THREADS * _ORIGIN_BYTES).ctypes.data,
-            self._reserve(4 * (group_count + 1)).ctypes.data,
-            self._reserve(_MAX_NODES * _NODE_BYTES).ctypes.data,
-            self._reserve(_MAX_LINKS * _LINK_BYTES).ctypes.data,
+            self.reserve(max(8, *(site.size for site in sites))).ctypes.data,
+            self.reserve(len(sites) * MAX_THREADS * _ORIGIN_BYTES).ctypes.data,
+            self.reserve(4 * (group_count + 1)).ctypes.data,
+            self.reserve(_MAX_NODES * _NODE_BYTES).ctypes.data,
+            self.reserve(_MAX_LINKS * _LINK_BYTES).ctypes.data,
             _MAX_NODES,
             _MAX_LINKS,
             self._reports.ctypes.data,
+            0,  # the observer's state
             *(0, 0, 0),  # the reports kept, those dropped, and whether it ran to the end
         ]
         self._words = np.array(words, np.uint64)
         self.argument = int(self._words.ctypes.data).to_bytes(16, "little")
+
+    def share(self, address: int) -> None:
+        """Gives an observer's native code its state."""
+        self._words[-4] = address
 
     @property
     def dropped_reports(self) -> int:
@@ -123,11 +128,11 @@ class Session:
         sizes = zip(self.grid.group_size, self.grid.threads, group, strict=True)
         return group, _position(thread, [min(size, threads - at * size) for size, threads, at in sizes])
 
-    def _reserve(self, size: int, is_dense: bool = False) -> NDArray[np.uint8]:
+    def reserve(self, size: int, is_dense: bool = False) -> NDArray[np.uint8]:
         self._kept.append(_zeros(size, _POPULATE if is_dense and size <= _MAX_POPULATED else 0))
         return self._kept[-1]
 
-    def _pin(self, rows: Any, dtype: Any) -> int:
+    def pin(self, rows: Any, dtype: Any) -> int:
         self._kept.append(np.array(rows, dtype))
         return int(self._kept[-1].ctypes.data)
 
@@ -145,7 +150,7 @@ class Session:
             if memory.space in ends:
                 offsets[number] = ends[memory.space]
                 ends[memory.space] += round_up(memory.size + 1, 64 if memory.space == "threadgroup" else 16)
-        shared, flags = self._reserve(ends["threadgroup"]), self._reserve(ends["threadgroup"])
+        shared, flags = self.reserve(ends["threadgroup"]), self.reserve(ends["threadgroup"])
         for number, offset in offsets.items():
             if (memory := self.objects[number]).space == "private":
                 self.objects[number] = replace(memory, address=_LOCALS_ADDRESS + offset)
@@ -166,7 +171,7 @@ class Session:
         for run in (run for run in runs if any(self.objects[number].is_writable for number in run)):
             first = self.objects[run[0]].address // 4
             words = max(self.objects[number].address + self.objects[number].size for number in run) // 4 + 1 - first
-            whole, split = (self._reserve(words * count * _CELL_BYTES, count == 1).ctypes.data for count in (1, 4))
+            whole, split = (self.reserve(words * count * _CELL_BYTES, count == 1).ctypes.data for count in (1, 4))
             for number in run:
                 offset = (self.objects[number].address // 4 - first) * _CELL_BYTES
                 cells[number] = whole + offset, split + 4 * offset
@@ -177,7 +182,7 @@ class Session:
                 memory.size,
                 *cells.get(number, (0, 0)),
                 0 if memory.written is None else memory.written.ctypes.data,
-                self._pin(np.isin(range(memory.element_bytes), memory.padding), np.uint8) if memory.padding else 0,
+                self.pin(np.isin(range(memory.element_bytes), memory.padding), np.uint8) if memory.padding else 0,
                 memory.element_bytes,
             )
             for number, memory in enumerate(self.objects)

@@ -70,6 +70,7 @@ struct Session {
   Link* links;
   u64 node_capacity, link_capacity;
   Report* reports;
+  void* observer;  // its own state
   u64 report_count, dropped_reports, is_complete;
 };
 

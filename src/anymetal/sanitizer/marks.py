@@ -27,10 +27,10 @@ declare void {FENCE}(i32, i32, i32)
 declare void {FAST_MATH}(i32, i32, float, float)
 declare i32 @__am_converge(ptr)
 """
-_FLOATS = ("half", "bfloat", "float")
+FLOATS = ("half", "bfloat", "float")
 _OPERATORS = {"fadd": "{} + {}", "fsub": "{} - {}", "fmul": "{} * {}", "fdiv": "{} / {}", "frem": "fmod({}, {})"}
-_MATH_FUNCTION = re.compile(r"@_ZN4__am(?:4math|9fast_math)(\d+)(\w+)")
-_TEXTURE_FUNCTION = re.compile(r"@_ZN\w?4__am\d+(?:pixels|sampl)")
+MATH_FUNCTION = re.compile(r"@_ZN4__am(?:4math|9fast_math)(\d+)(\w+)")
+TEXTURE_FUNCTION = re.compile(r"@_ZN\w?4__am\d+(?:pixels|sampl)")
 
 
 def mark(module: Module, finds_non_finite: bool) -> list[str]:
@@ -47,12 +47,12 @@ def mark(module: Module, finds_non_finite: bool) -> list[str]:
                 _mark_returns_from_loops(function)
         _mark_accesses(function)
         # The library's own functions pass through infinities on their way to finite results.
-        if finds_non_finite and not (_MATH_FUNCTION.match(function.name) or _TEXTURE_FUNCTION.match(function.name)):
+        if finds_non_finite and not (MATH_FUNCTION.match(function.name) or TEXTURE_FUNCTION.match(function.name)):
             _mark_results(function, operations)
     return operations
 
 
-def _beside(instruction: Instruction, text: str) -> Instruction:
+def beside(instruction: Instruction, text: str) -> Instruction:
     added = Instruction(text)
     added.metadata = {AT: instruction.metadata[AT]} if AT in instruction.metadata else {}
     return added
@@ -72,7 +72,7 @@ def _mark_loops(function: Function) -> None:
     blocks = {block.label: block for block in function.blocks}
     for label in dict.fromkeys(source for source, _ in flow.back_edges(function)):
         branch = blocks[label].terminator
-        turn = _beside(branch, f"call void {LOOP}()")
+        turn = beside(branch, f"call void {LOOP}()")
         turn.metadata |= {AT: branch.metadata[LOOP_AT]} if LOOP_AT in branch.metadata else {}
         blocks[label].instructions.insert(-1, turn)
 
@@ -98,7 +98,7 @@ def _mark_accesses(function: Function) -> None:
             writes = int(polls or (position == 0 and instruction.opcode != "load"))
             if step := steps.get((space_of(pointer, origins), writes)):
                 meeting = f"{function.fresh('lanes')} = call i32 @__am_converge(ptr {step})"
-                return [_beside(instruction, meeting), instruction]
+                return [beside(instruction, meeting), instruction]
         return None
 
     function.rewrite(change)
@@ -106,15 +106,15 @@ def _mark_accesses(function: Function) -> None:
 
 def _mark_results(function: Function, operations: list[str]) -> None:
     def change(instruction: Instruction) -> list[Instruction] | None:
-        if not instruction.result or instruction.opcode == "extractvalue" or instruction.type not in _FLOATS:
+        if not instruction.result or instruction.opcode == "extractvalue" or instruction.type not in FLOATS:
             return None
         kind, opcode, callee = instruction.type, instruction.opcode, instruction.callee
         if opcode in _OPERATORS:
             form, operands = _OPERATORS[opcode], [instruction.operand(0)[:2], (kind, instruction.parts()[1])]
         elif opcode == "fptrunc" or (opcode in ("sitofp", "uitofp") and kind == "half"):
             form, operands = f"{kind}({{}})", [instruction.operand(0)[:2]]
-        elif (named := _MATH_FUNCTION.match(callee)) or callee.startswith(("@llvm.fma.", "@llvm.fmuladd.")):
-            operands = [argument[:2] for argument in instruction.arguments() if argument.type in _FLOATS][:3]
+        elif (named := MATH_FUNCTION.match(callee)) or callee.startswith(("@llvm.fma.", "@llvm.fmuladd.")):
+            operands = [argument[:2] for argument in instruction.arguments() if argument.type in FLOATS][:3]
             form = f"{named[2][: int(named[1])] if named else 'fma'}({', '.join(['{}'] * len(operands))})"
         else:
             return None
@@ -126,6 +126,6 @@ def _mark_results(function: Function, operations: list[str]) -> None:
             widened.append(function.fresh("float"))
             code.append(f"{widened[-1]} = {cast} {source} {value} to float")
         code.append(f"call void {RESULT}(i32 {operations.index(form)}, {', '.join(f'float {v}' for v in widened)})")
-        return [instruction, *(_beside(instruction, line) for line in code)]
+        return [instruction, *(beside(instruction, line) for line in code)]
 
     function.rewrite(change)

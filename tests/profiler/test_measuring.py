@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from anymetal.analysis import measuring
+from anymetal.analysis.profiler import measuring
 from anymetal.bench import sensors
 from anymetal.report import measurements
 from tests.support.kernels import build

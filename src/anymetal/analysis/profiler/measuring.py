@@ -5,7 +5,7 @@ import sys
 from dataclasses import asdict
 from typing import Any
 
-from anymetal.analysis import roofs
+from anymetal.analysis.profiler import roofs
 from anymetal.bench import sensors, throttling, timing
 from anymetal.bench.stopwatch import Work, stopwatch_of
 from anymetal.runtime.kernel import BoundLaunch, Kernel

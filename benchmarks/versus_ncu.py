@@ -1,0 +1,106 @@
+"""The profiler's counts and cache model beside Nsight Compute's counters.
+
+`collect FILE` needs an NVIDIA GPU and `ncu`. `compare FILE` needs neither. With no arguments it does both.
+"""
+
+import csv
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import anymetal as am
+from benchmarks import advice_gains
+from benchmarks.workloads import HERE, KERNELS, Workload, classic, launcher
+
+HARDWARE_METRICS = [
+    "gpu__time_duration.sum",
+    *(f"l1tex__t_{what}_pipe_lsu_mem_global_op_{op}.sum" for what in ("requests", "sectors") for op in ("ld", "st")),
+    *(f"l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_{op}.sum" for op in ("ld", "st")),
+    *(f"l1tex__data_pipe_lsu_wavefronts_mem_shared_op_{op}.sum" for op in ("ld", "st")),
+    *(f"l1tex__t_sectors_pipe_lsu_mem_global_op_ld_lookup_{result}.sum" for result in ("hit", "miss")),
+    *(f"lts__t_sectors_srcunit_tex_op_read_lookup_{result}.sum" for result in ("hit", "miss")),
+    *(f"dram__bytes_{direction}.sum" for direction in ("read", "write")),
+    *(f"smsp__inst_executed_op_shared_{op}.sum" for op in ("ld", "st")),
+]
+# From patched code, and so free of the arbitration that the hardware's conflict counter includes.
+SOURCE_METRICS = ["memory_l1_wavefronts_shared", "memory_l1_wavefronts_shared_ideal"]
+
+
+def workloads() -> list[tuple[Path, Workload]]:
+    rng, n = np.random.default_rng(0), 1 << 20
+    x, codes, line = rng.random(n + 3, np.float32), rng.integers(0, 256, n, np.uint8), ((n // 256,), (256,))
+    table = np.arange(32 * n, dtype=np.float32)  # larger than an H100's L2
+    indices, out = rng.integers(0, table.size, n, np.uint32), np.zeros(n, np.float32)
+    tiles = table[: 4 * n].reshape(-1, 256, 4)
+    sums, halves = x[:n].reshape(-1, 256).sum(1), tiles[:, np.arange(256) * 2 % 256]
+    lane, i = np.arange(256), np.arange(n)
+    shared = tiles[:, lane // 16 * 8] + tiles[:, lane % 16 * 2] + tiles[:, lane // 2 * 2]
+    particles = np.zeros(n, [("position", np.float32, 3), ("weights", np.float16, 2)])
+    particles["position"][:, 1], particles["weights"][:, 0] = x[:n], 2
+    pulls = sum(2 * x[i ^ step * 64] * (step <= i % 3) for step in range(3))
+    patterns = [
+        Workload("strided", "2^20", [table[: 6 * n], out], [np.uint32(6)], *line, table[: 6 * n : 6]),
+        Workload("misaligned", "2^20", [x, out], [np.uint32(3)], *line, x[3:]),
+        Workload("gather", "2^20", [table, indices, out], [], *line, table[indices]),
+        Workload("vectors", "2^20", [tiles, np.zeros_like(tiles)], [], *line, halves),
+        Workload("shared_vectors", "2^20", [tiles, np.zeros_like(tiles)], [], *line, shared),
+        Workload("particles", "2^20", [particles.view(np.uint8), out], [], *line, pulls),
+        Workload("look_up", "2^20", [x[:256], codes, out], [], *line, x[codes]),
+        Workload("interleaved_sum", "2^20", [x, out[: n // 256]], [], *line, sums),
+    ]
+    paired = [advice_gains.transposition(name, 1024) for name in ("transpose_directly", "transpose_unpadded")]
+    return [
+        *((KERNELS, work) for work in classic(20, 256) if work.name in ("saxpy", "matmul", "stencil")),
+        *((HERE / "access_patterns.metal", work) for work in patterns),
+        *((advice_gains.SOURCE, work) for work in [*paired, advice_gains.product("matmul_directly", 256)]),
+    ]
+
+
+def launch_each(device) -> None:
+    """What ncu watches."""
+    libraries = {}
+    for source, work in workloads():
+        libraries[source] = libraries.get(source) or am.load(source, device)
+        buffers = [device.buffer(array) for array in work.arrays]
+        launcher(libraries[source], work, buffers)()
+        work.verify("anymetal", buffers[-1].numpy())
+    print(f"device: {device.description}")
+
+
+def collect() -> dict:
+    ncu, attempts = shutil.which("ncu") or "/usr/local/cuda/bin/ncu", []
+    for metrics in (HARDWARE_METRICS + SOURCE_METRICS, HARDWARE_METRICS):
+        command = [ncu, "--clock-control", "none", "--csv", "--print-units", "base", "--kernel-name", "regex:^metal_"]
+        command += ["--target-processes", "application-only", "--metrics", ",".join(metrics)]
+        command += [sys.executable, "-m", "benchmarks.versus_ncu", "launch", "cuda"]
+        done = subprocess.run(command, cwd=HERE.parent, capture_output=True, text=True, check=False)
+        attempts.append({"status": done.returncode, "stdout": done.stdout, "stderr": done.stderr})
+        if HARDWARE_METRICS[0] in done.stdout and '"Metric Value"' in done.stdout:
+            break
+        print(f"ncu gave no counters:\n{done.stdout[-1500:]}{done.stderr[-1500:]}", file=sys.stderr)
+    version = subprocess.run([ncu, "--version"], capture_output=True, text=True, check=False).stdout
+    return {"version": 1, "ncu": version, "attempts": attempts}
+
+
+def counters(collected: dict) -> dict[str, dict[str, float]]:
+    """By kernel and metric."""
+    found: dict[str, dict[str, float]] = {}
+    for row in csv.DictReader(line for line in collected["attempts"][-1]["stdout"].splitlines() if line[:1] == '"'):
+        if (value := row["Metric Value"].replace(",", "")) != "n/a":
+            found.setdefault(row["Kernel Name"].removeprefix("metal_"), {})[row["Metric Name"]] = float(value)
+    return found
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case ["launch", device]:
+            launch_each(am.device(device))
+        case ["collect", path]:
+            Path(path).write_text(json.dumps(collected := collect(), indent=1))
+            print(f"{path} has the counters of {len(counters(collected))} kernels")
+        case _:
+            sys.exit(__doc__)

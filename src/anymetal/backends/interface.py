@@ -11,6 +11,7 @@ from anymetal.compiler.passes.target import CPU
 from anymetal.compiler.unit import Code
 from anymetal.core.errors import DeviceError
 from anymetal.core.launch import ArgumentLayout, Grid
+from anymetal.core.schedule import Schedule
 from anymetal.core.textures import TextureShape
 
 DLPACK_CPU, DLPACK_CUDA, DLPACK_METAL = 1, 2, 8
@@ -30,6 +31,7 @@ class Capabilities:
     has_unified_memory: bool = False  # shared storage is as fast as private
     loads_metallib: bool = False
     runs_checks: bool = False
+    follows_schedules: bool = False  # see LaunchShape.schedule
     has_forward_progress: bool = False  # a threadgroup may wait for an earlier one
     has_tensors: bool = False  # Metal 4.1's tensors and matmul2d, with the narrow formats
     driver: str = ""  # its version, where it is not the system's
@@ -51,6 +53,7 @@ class LaunchShape:
     threadgroup_offsets: tuple[int, ...]
     threadgroup_bytes: int  # static variables included
     timeout: float | None  # With one, `Stream.cancel` must be able to stop it.
+    schedule: Schedule | None = None
 
 
 @dataclass(frozen=True)

@@ -20,13 +20,14 @@ from anymetal.cli import (
     load,
     routes,
     run,
+    schema,
     search,
     selftest,
     spellings,
     test,
     tune,
 )
-from anymetal.cli.common import exit_status
+from anymetal.cli.common import exit_status, print_error
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -40,6 +41,7 @@ app.command("list")(list_kernels.list_kernels)
 app.command("compile")(compile_files.compile_files)
 app.command("run")(run.run)
 app.command("check")(check.check)
+app.command("schema")(schema.schema)
 app.command("test")(test.test)
 app.command("tune")(tune.tune)
 app.add_typer(routes.app, name="routes")
@@ -71,15 +73,18 @@ def _root(
     """
 
 
+def _verbs() -> set[str | None]:
+    return {each.name for each in app.registered_commands} | {each.name for each in app.registered_groups}
+
+
 def main() -> None:
-    words = spellings.normalised(sys.argv[1:], bench.NAMES)
+    words = spellings.normalised(sys.argv[1:], bench.NAMES, _verbs())
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
         sys.stdout.reconfigure(errors="backslashreplace")  # Names come from files, in any script.
     try:
         app(words, prog_name="anymetal")
     except anymetal.Error as error:
-        located = isinstance(error, anymetal.CompileError) and error.findings
-        print(error if located else f"error: {error}", file=sys.stderr)
+        print_error(error)
         sys.exit(exit_status(error))
     except MemoryError:
         print("error: out of memory", file=sys.stderr)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from anymetal.core.errors import DeviceError, Error, InputError, LaunchError
+from anymetal.core.errors import CompileError, DeviceError, Error, InputError, LaunchError
 from anymetal.report.formats import Format
 
 if TYPE_CHECKING:
@@ -35,6 +35,11 @@ def exit_status(error: Error) -> int:
     if isinstance(error, InputError | LaunchError):
         return 2
     return 3 if isinstance(error, DeviceError) else 1
+
+
+def print_error(error: Error) -> None:
+    is_located = isinstance(error, CompileError) and error.findings
+    print(error if is_located else f"error: {error}", file=sys.stderr)
 
 
 def note(message: str) -> None:

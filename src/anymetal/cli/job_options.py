@@ -5,7 +5,7 @@ import inspect
 import re
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,7 +16,8 @@ from anymetal.cli.common import Constants, Defines, Includes, Math, Std
 from anymetal.core.errors import InputError
 
 if TYPE_CHECKING:
-    from anymetal.jobs.job import Job
+    from anymetal.jobs.document import Seen
+    from anymetal.jobs.job import Job, Notify
 
 
 @dataclass
@@ -41,8 +42,15 @@ class JobOptions:
     std: Std = None
 
     def job(self, loads_metallib: bool = False) -> "Job":
+        """For a verb that launches the plain kernel."""
+        job = self.configured_job(loads_metallib, common.note, lambda _: None)
+        if not job.settings.is_plain:
+            common.note(f"{self.file}: 'debug' and 'logging' have no effect here, but for a custom grid")
+        return job
+
+    def configured_job(self, loads_metallib: bool, notify: "Notify", seen: "Seen") -> "Job":
         """With a job file, options override what it says."""
-        job = self._described(loads_metallib)
+        job = self._described(loads_metallib, notify, seen)
         job.options = common.compile_options(self.defines, self.includes, self.math, self.std, job.options)
         if self.threads or self.groups:
             job.grid |= {"threads": extent(self.threads, "--threads"), "groups": extent(self.groups, "--groups")}
@@ -56,28 +64,36 @@ class JobOptions:
         job.seed = job.seed if self.seed is None else self.seed
         return job
 
-    def _described(self, loads_metallib: bool) -> "Job":
+    def _described(self, loads_metallib: bool, notify: "Notify", seen: "Seen") -> "Job":
         from anymetal.jobs.job import Argument, Job, parse_value
         from anymetal.jobs.job_file import read_job
         from anymetal.jobs.launches import archive, reader
 
-        file, words = self.file, self.words or []
+        def locate(name: str | Path) -> Path:
+            files.append(Path(name))
+            seen(files[-1])
+            return files[-1]
+
+        files: list[Path] = []
+        file, words = locate(self.file), self.words or []
         is_saved = archive.is_launch(file)
         if is_saved or file.suffix.lower() == ".json":
             if words:
                 kind = "a saved launch" if is_saved else "a job file"
                 raise InputError(f"{kind} names its own kernel and arguments, so '{words[0]}' has no place")
-            return reader.read_launch(file) if is_saved else read_job(file, common.note, loads_metallib)
+            if is_saved:
+                return replace(reader.read_launch(file), files=(file,))
+            return read_job(file, notify, loads_metallib, seen)
         if not words:
             raise InputError(f"name the kernel to run; `anymetal list {shlex.quote(str(file))}` shows them")
         arguments = []
         for word in words[1:]:
             if named := re.match(r"([A-Za-z_]\w*)=(.*)", word, re.DOTALL):
-                arguments.append(Argument("", named[1], parse_value(named[2])))
+                arguments.append(Argument("", named[1], parse_value(named[2], locate)))
             else:
                 position = sum(isinstance(known.target, int) for known in arguments)
-                arguments.append(Argument("", position, parse_value(word)))
-        return Job(file, words[0], common.compile_options(None, None, None, None), arguments)
+                arguments.append(Argument("", position, parse_value(word, locate)))
+        return Job(file, words[0], common.compile_options(None, None, None, None), arguments, files=tuple(files))
 
 
 def takes_fields_of(options: type, come_first: bool) -> Callable[[Callable[..., None]], Callable[..., None]]:

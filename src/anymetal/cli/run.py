@@ -2,14 +2,19 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from anymetal.cli import common
+from anymetal.cli import common, watching
 from anymetal.cli.common import DeviceOption, FormatOption, SaveLaunch, Shown
 from anymetal.cli.job_options import JobOptions, takes_job
+from anymetal.core.errors import InputError
 from anymetal.report.formats import Format
+
+if TYPE_CHECKING:
+    from anymetal.jobs.job import Job
+    from anymetal.runtime.device import Device
 
 
 @takes_job
@@ -21,6 +26,12 @@ def run(
         Path | None, typer.Option(metavar="FILE.gputrace", help="On Metal, record the launch for Xcode.")
     ] = None,
     save_launch: SaveLaunch = None,
+    perfetto: Annotated[
+        Path | None, typer.Option(metavar="FILE.json", help="Write the run's timeline, for ui.perfetto.dev.")
+    ] = None,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Run again whenever the job, its source or an input changes.")
+    ] = False,
     style: FormatOption = Format.human,
 ) -> None:
     """Run one kernel, and print or save its arrays.
@@ -34,20 +45,58 @@ def run(
       anymetal run kernels.metal saxpy x=x.npy y=ones:1000 a=2 n=1000 --threads 1000 --save y=out.npy
       anymetal run blur.metal blur in=photo.png out=zeros:480x640 --save out=blurred.png
       anymetal run job.json --device cpu --save-launch bug.amlaunch
+      anymetal run job.json --watch
       anymetal run bug.amlaunch
       anymetal run reduction --n 1024
     """
-    from anymetal.jobs import job as jobs
+    from anymetal.jobs import dependencies
+    from anymetal.jobs.config.running import ConfiguredRun, run_configured
     from anymetal.jobs.launches import recording
-    from anymetal.report import runs
+    from anymetal.report import runs, traces
     from anymetal.runtime import discovery
 
     if capture:
         os.environ["MTL_CAPTURE_ENABLED"] = "1"  # Metal reads it when it starts.
-    chosen = discovery.device(device)
-    job = options.job(chosen._backend.capabilities.loads_metallib)
+    if save_launch and (perfetto or watch):
+        raise InputError("--save-launch cannot be given with --perfetto or --watch")
+
+    def once(files: watching.Files | None) -> None:
+        job, chosen = job_and_device(options, device, files)
+        dependencies.protect_inputs(job, {"--perfetto": perfetto})
+        with traces.recorded(job.settings, perfetto) as timeline:
+            result = run_configured(job, chosen, common.note, timeline, capture=capture)
+        print(runs.describe(result, show, style), end="")
+
     if save_launch:
-        outcome, _ = recording.record(recording.freeze_job(job, chosen, common.note), chosen, save_launch, capture)
+        chosen = discovery.device(device)
+        frozen = recording.freeze_job(options.job(chosen._backend.capabilities.loads_metallib), chosen, common.note)
+        outcome, _ = recording.record(frozen, chosen, save_launch, capture)
+        print(runs.describe(ConfiguredRun(outcome), show, style), end="")
     else:
-        outcome = jobs.run(job, chosen, common.note, capture)
-    print(runs.describe(outcome, show, style), end="")
+        watching.run(once, watch)
+
+
+def job_and_device(
+    options: JobOptions, name: str | None, files: watching.Files | None = None
+) -> tuple["Job", "Device"]:
+    """For `run_configured`. "auto" is the CPU where the job's settings need it."""
+    from anymetal.jobs.config.running import unsupported_key
+    from anymetal.runtime import discovery
+
+    def read(device: "Device") -> "Job":
+        notes.clear()
+        loads_metallib = device._backend.capabilities.loads_metallib
+        return options.configured_job(loads_metallib, notes.append, files.add if files else lambda _: None)
+
+    chosen, notes = discovery.device(name), list[str]()
+    try:
+        job = read(chosen)
+        if (key := unsupported_key(job, chosen)) and discovery.is_automatic(name):
+            common.note(f"running on the cpu, since {chosen.name} cannot honour {key}")
+            job = read(chosen := discovery.device("cpu"))
+    finally:
+        for note in notes:
+            common.note(note)
+    if files:
+        files.add_job(job)
+    return job, chosen

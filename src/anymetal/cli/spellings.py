@@ -4,15 +4,17 @@ import os
 from collections.abc import Collection
 
 # The other options take a value.
-_SWITCHES = {"-h", "--help", "--json", "--cold", "--fast-fp8", "--no-clamp", "--quick", "--restore"}
+_SWITCHES = {"-h", "--help", "--json", "--cold", "--fast-fp8", "--no-clamp", "--quick", "--restore", "--watch"}
 
 
-def normalised(words: list[str], benchmarks: Collection[str]) -> list[str]:
+def normalised(words: list[str], benchmarks: Collection[str], verbs: Collection[str | None]) -> list[str]:
     verb, rest = words[0] if words else "help", words[1:]
-    if verb == "help":
-        return [*normalised(rest, benchmarks), "--help"] if rest and rest[0] != "help" else ["--help"]
+    if verb in ("help", "-help"):
+        return [*normalised(rest, benchmarks, verbs), "--help"] if rest and rest[0] != "help" else ["--help"]
     if verb == "-test":
         return ["test", *rest]
+    if verb not in verbs and not verb.startswith("-") and (os.path.isfile(verb) or verb.lower().endswith(".json")):
+        return ["profile", verb, "--gpumkat-outputs", *rest]
     if verb not in ("bench", "run") or (at := _first_argument(rest)) is None:
         return words
     subject, others = rest[at], rest[:at] + rest[at + 1 :]

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,11 +13,13 @@ from anymetal.core.errors import InputError, suggest
 from anymetal.core.files import read_text
 
 MAX_BYTES = 64 << 20
+COMMENT_PREFIXES = ("_", "$", "//")
 NON_FINITE = ("nan", "inf", "-inf")  # as text, since JSON has no such numbers
 # gpumkat's JSON reader accepts both.
 _STRING = r'("[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"?)'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*[]}}])")
+Seen = Callable[[Path], object]  # is told of each file that a job names, before it is read
 _T = TypeVar("_T")
 _Number = TypeVar("_Number", int, float)
 _KIND_NAMES = {
@@ -52,8 +54,8 @@ def parse_json(text: str, origin: str) -> Any:
 class Section:
     """One JSON object. A key whose value is null counts as absent."""
 
-    def __init__(self, file: Path, path: str, content: Any) -> None:
-        self.file, self._path = file, path
+    def __init__(self, file: Path, path: str, content: Any, seen: Seen | None = None) -> None:
+        self.file, self._path, self._seen = file, path, seen
         self.inherited: set[str] = set()
         self._base: Section | None = None
         self._merged: Collection[str] = ()
@@ -62,8 +64,12 @@ class Section:
         self.content: dict[str, Any] = {key: value for key, value in content.items() if value is not None}
 
     @staticmethod
-    def read(file: Path) -> "Section":
-        return Section(file, "", parse_json(read_text(file, MAX_BYTES), str(file)))
+    def read(file: Path, seen: Seen | None = None) -> "Section":
+        return Section(file, "", parse_json(read_text(file, MAX_BYTES), str(file)), seen)
+
+    @staticmethod
+    def path(name: str) -> Path:
+        return Path(os.path.expanduser(name.replace("\\", "/")))
 
     def over(self, base: "Section", keys: Collection[str], merged: Collection[str] = ()) -> "Section":
         """With `base`'s values for the `keys` that this lacks. The objects at `merged` do so member by member."""
@@ -78,9 +84,11 @@ class Section:
 
     def allow_only(self, keys: Iterable[str]) -> None:
         known = list(keys)
-        for key in self.content:
-            if key not in known and not key.startswith(("_", "$", "//")):
-                raise self.error(key, f"unknown key{suggest(key, known)}")
+        for key in self.unknown(known):
+            raise self.error(key, f"unknown key{suggest(key, known)}")
+
+    def unknown(self, known: Collection[str]) -> list[str]:
+        return [key for key in self.content if key not in known and not key.startswith(COMMENT_PREFIXES)]
 
     def get(self, key: str, kind: type[_T], default: _T) -> _T:
         value = self.content.get(key, default)
@@ -94,6 +102,12 @@ class Section:
         if not 0 <= (value := self.get(key, kind, default)) <= sys.float_info.max:
             raise self.error(key, f"must be finite and not negative, not {_brief(value)}")
         return value
+
+    def extent(self, key: str) -> tuple[int, ...]:
+        sizes = self.get(key, list, [])
+        if len(sizes) > 3 or not all(type(size) in (int, float) and size >= 0 and size % 1 == 0 for size in sizes):
+            raise self.error(key, f"must be [x, y, z], whole numbers from 0 up, not {_brief(sizes)}")
+        return tuple(map(int, sizes))
 
     def require(self, key: str, kind: type[_T]) -> _T:
         if key not in self.content:
@@ -109,18 +123,20 @@ class Section:
         if self._base and key in self._merged:
             own, base = {} if key in self.inherited else self.content.get(key, {}), self._base.section(key)
             return Section(self.file, f"{self._path}.{key}", own).over(base, base.content)
-        return Section(self.file, self._child(key), self.content.get(key, {}))
+        return Section(self.file, self._child(key), self.content.get(key, {}), self._seen)
 
     def sections(self, key: str) -> list["Section"]:
-        return [
-            Section(self.file, f"{self._child(key)}[{at}]", item) for at, item in enumerate(self.get(key, list, []))
-        ]
+        items = enumerate(self.get(key, list, []))
+        return [Section(self.file, f"{self._child(key)}[{at}]", item, self._seen) for at, item in items]
 
     def locate(self, name: str) -> Path:
         """A path is relative to the file. gpumkat's are relative to the current folder, so that comes second."""
-        path = Path(name.replace("\\", "/")).expanduser()
+        path = self.path(name)
         beside = self.file.parent / path
-        return path if not os.path.exists(beside) and os.path.exists(path) else beside
+        found = path if not os.path.exists(beside) and os.path.exists(path) else beside
+        if self._seen:
+            self._seen(found)
+        return found
 
     def _child(self, key: str) -> str:
         if self._base and key in self.inherited:

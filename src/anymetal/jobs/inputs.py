@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from anymetal.core.errors import InputError, suggest
 from anymetal.core.files import atomic_output
-from anymetal.core.types import SCALARS, Scalar, Type, innermost, numpy_dtype
+from anymetal.core.types import SCALARS, Pointer, Scalar, TextureType, Type, innermost, numpy_dtype
 from anymetal.runtime.device import Device
 from anymetal.runtime.images import read_pixels
 from anymetal.runtime.pixel_formats import FORMATS
@@ -106,6 +106,10 @@ class Picture:
     format: str | None = None
     shape: tuple[int, int] = (0, 0)
     mipmaps: bool = False
+    # The rest come from `image_buffers`.
+    is_buffer: bool = False
+    element: str = ""  # the type of a buffer's values
+    usage: tuple[str, ...] | None = None
 
     def texture(self, device: Device, usual_format: str) -> Texture:
         if self.path is None:
@@ -117,6 +121,25 @@ class Picture:
         if self.path is None:
             return Generated("zeros", self.shape, "float4").make(np.dtype(np.float32), 4, np.random.default_rng(0))
         return read_pixels(self.path, FORMATS["rgba32float"])
+
+    def elements(self, kind: Type) -> NDArray[Any]:
+        """For a buffer of that type: as `floats`, but an integer `element` runs from 0 to 255."""
+        dtype, values = self._element_for(kind), self.floats()
+        return (np.rint(values * 255).astype(np.int32) if dtype.kind in "biu" else values).astype(dtype, copy=False)
+
+    def doubt_about(self, kind: Type) -> str | None:
+        """Completes a sentence that starts with the image's name, if the job says what its parameter belies."""
+        if isinstance(kind, TextureType) and self.usage is not None:
+            needs = {"shader_read": kind.access != "write", "shader_write": "write" in kind.access}
+            if lacking := [word for word, is_needed in needs.items() if is_needed and word not in self.usage]:
+                return f"is a {kind.name}, but its texture_usage lacks {' and '.join(lacking)}, which Metal requires"
+        if isinstance(kind, Pointer) and self.element and self._element_for(kind) != element_type(self.element)[0]:
+            return f"has the type {self.element}, but the kernel takes {kind.name}, so it holds floats"
+        return None
+
+    def _element_for(self, kind: Type) -> np.dtype[Any]:
+        takes_floats = isinstance(kind, Pointer) and elements_of(kind.pointee)[0] == np.float32
+        return np.dtype(np.float32) if takes_floats or not self.element else element_type(self.element)[0]
 
 
 def load_array(path: Path) -> NDArray[Any]:

@@ -1,6 +1,7 @@
 """One launch with its inputs, and running it."""
 
 import contextlib
+import os
 import re
 import warnings
 from collections.abc import Callable, Iterator
@@ -16,12 +17,13 @@ from anymetal.compiler.options import Options
 from anymetal.core.errors import Finding, InputError, KernelWarning, LaunchError, suggest
 from anymetal.core.reflection import Parameter
 from anymetal.jobs import inputs
+from anymetal.jobs.config.settings import ORIGIN_SLOT, Settings
 from anymetal.jobs.document import parse_json
 from anymetal.jobs.materialise import materialise
 from anymetal.jobs.snapshot import Restorer, Snapshot
 from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.device import Device
-from anymetal.runtime.kernel import Kernel
+from anymetal.runtime.kernel import BoundLaunch, Kernel
 from anymetal.runtime.library import build, read_source
 from anymetal.runtime.texture import Texture
 from anymetal.sanitizer.checks import Checks
@@ -35,6 +37,10 @@ class Argument:
     target: str | int | tuple[str, int]  # a parameter's name, a position, or a kind and a slot
     value: Any  # an array, inputs.Generated, inputs.Picture, a Snapshot, or a value that a kernel call takes
     is_default: bool = False  # left out where the kernel has no such parameter, or an earlier argument fills it
+    fallback: "Argument | None" = None  # takes its place where the kernel has no such parameter
+
+
+ORIGIN = Argument("thread_origin", ("buffer", ORIGIN_SLOT), inputs.Generated("zeros", (4,), "uint"), is_default=True)
 
 
 @dataclass
@@ -58,6 +64,9 @@ class Job:
     timeout: float | None = None
     seed: int = 0
     checks: Checks | None = None
+    settings: Settings = Settings()  # They apply in `config.running`, and not in `run` here.
+    files: tuple[Path, ...] = ()  # the job file, and those that it names
+    usual_threads: int | None = None  # where neither the grid nor a texture says
     # The rest come from a saved launch.
     text: str | None = None  # the source, where it is not the text of that file
     max_threads_per_group: int | None = None
@@ -75,6 +84,17 @@ class Prepared:
     bindings: dict[Any, Any]
     grid: dict[str, Any]
     resident: dict[str, Buffer | Texture]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(map(size_of, self.resident.values()))
+
+    @property
+    def origin(self) -> Buffer | None:
+        """The buffer in which the kernel finds where an order file's line begins."""
+        found = self.resident.get(ORIGIN.name)
+        is_ours = any(argument is ORIGIN for argument, _ in arguments_of(self.job, self.kernel))
+        return found if is_ours and isinstance(found, Buffer) else None
 
 
 @dataclass
@@ -129,29 +149,43 @@ def prepare(job: Job, kernel: Kernel, notify: Notify) -> Prepared:
         grid["threadgroup_memory"] = numbered(grid["threadgroup_memory"])
     textures = [value for value in resident.values() if isinstance(value, Texture)]
     if grid.get("threads") is None and grid.get("groups") is None:
-        if not textures:
+        if not textures and not job.usual_threads:
             raise InputError("give the grid with --threads or --groups")
-        grid["threads"] = (textures[0].width, textures[0].height, textures[0].depth * textures[0].layers)
+        sizes = ((each.width, each.height, each.depth * each.layers) for each in textures)
+        grid["threads"] = next(sizes, job.usual_threads)
     return Prepared(job, kernel, positional, bindings, grid, resident)
 
 
 def execute(prepared: Prepared, capture: Path | None = None, on_start: Callable[[], object] = lambda: None) -> Outcome:
     """`on_start` is called between compiling and launching."""
-    kernel, device, resident = prepared.kernel, prepared.kernel.device, prepared.resident
+    kernel = prepared.kernel
     launch = kernel._bound(prepared.positional, prepared.bindings, prepared.grid)
     on_start()
+    seconds, findings = timed(launch, kernel.device, capture)
+    return Outcome(kernel.name, kernel.device, seconds, collect(prepared), findings)
+
+
+def timed(launch: BoundLaunch, device: Device, capture: Path | None = None) -> tuple[float, list[Finding]]:
     with device.capture(capture) if capture else contextlib.nullcontext():
         start = device.event()
         with warnings.catch_warnings(action="ignore", category=KernelWarning):
             findings = launch().findings
-        seconds = device.event().seconds_since(start)
-    arrays = {name: buffer.numpy() for name, buffer in resident.items()}
+        return device.event().seconds_since(start), findings
+
+
+def collect(prepared: Prepared) -> dict[str, NDArray[Any]]:
+    """Copies the arrays to the host, and saves those that the job asks for."""
+    arrays = {name: buffer.numpy() for name, buffer in prepared.resident.items()}
     for name, path in prepared.job.saves.items():
-        if path.suffix.lower() != ".npy" and isinstance(saved := resident[name], Texture):
+        if path.suffix.lower() != ".npy" and isinstance(saved := prepared.resident[name], Texture):
             saved.save(path)
         else:
             inputs.save_array(path, arrays[name])
-    return Outcome(kernel.name, device, seconds, arrays, findings)
+    return arrays
+
+
+def size_of(resource: Buffer | Texture) -> int:
+    return resource._nbytes if isinstance(resource, Texture) else resource.nbytes
 
 
 def numbered(table: dict[str, Any]) -> dict[str | int, Any]:
@@ -162,9 +196,16 @@ def numbered(table: dict[str, Any]) -> dict[str | int, Any]:
 def arguments_of(job: Job, kernel: Kernel) -> Iterator[tuple[Argument, Parameter | None]]:
     """The arguments that apply to this kernel, each with its parameter."""
     resources, taken = kernel._entry.resources, []
+
+    def parameter_at(target: object) -> Parameter | None:
+        return next((p for at, p in enumerate(resources) if target in (at, p.name, (p.kind, p.slot))), None)
+
     for argument in job.arguments:
-        target = argument.target
-        parameter = next((p for at, p in enumerate(resources) if target in (at, p.name, (p.kind, p.slot))), None)
+        if argument.fallback and not parameter_at(argument.target):
+            other = parameter_at(argument.fallback.target)
+            if not (other and any(parameter_at(each.target) is other for each in job.arguments)):
+                argument = argument.fallback
+        parameter = parameter_at(argument.target)
         if not argument.is_default or (parameter and parameter not in taken):
             taken.append(parameter)
             yield argument, parameter
@@ -177,6 +218,12 @@ def _bind(job: Job, kernel: Kernel, notify: Notify) -> tuple[list[Any], dict[Any
     for argument, parameter in arguments_of(job, kernel):
         target = argument.target
         name = argument.name or (parameter.name if parameter else str(target))
+        if isinstance(picture := argument.value, inputs.Picture):
+            if parameter is None and isinstance(target, tuple) and picture.path and not os.path.exists(picture.path):
+                notify(f"'{name}' is left out: {picture.path} is missing, and {kernel.name} does not take it")
+                continue
+            if parameter and (doubt := picture.doubt_about(parameter.type)):
+                notify(f"'{name}' {doubt}")
         if isinstance(argument.value, Snapshot):
             value = restorer.restore(argument.value.content)
             resident |= dict(_resources_in(value, name))

@@ -13,65 +13,45 @@ from anymetal.compiler.options import DEFAULT_STANDARD, MATH_MODES, Options
 from anymetal.core import types
 from anymetal.core.errors import CompileError, Error, InputError, LaunchError
 from anymetal.jobs import inputs
-from anymetal.jobs.document import NON_FINITE, Section
-from anymetal.jobs.job import Argument, Job, Notify, parse_value
+from anymetal.jobs.config import schema
+from anymetal.jobs.config.images import read_images
+from anymetal.jobs.config.settings import read_settings
+from anymetal.jobs.document import NON_FINITE, Section, Seen
+from anymetal.jobs.job import ORIGIN, Argument, Job, Notify, parse_value
 from anymetal.runtime import values
 from anymetal.runtime.library import read_unit
-from anymetal.runtime.pixel_formats import pixel_format
 
-VERSION = 1
-_KEYS = [
-    "version",
-    "source",
-    "metallib_path",
-    "function_name",
-    "buffers",
-    "arguments",
-    "grid",
-    "threadgroup_memory",
-    "constants",
-    "defines",
-    "include_dirs",
-    "math",
-    "std",
-    "timeout",
-    "seed",
-    "save",
-    "debug",
-    "logging",
-    "image_buffers",
-]
-_IMAGE_KEYS = [
-    "name",
-    "image_path",
-    "width",
-    "height",
-    "type",
-    "mipmaps",
-    "pixel_format",
-    "texture_usage",
-    "backend",
-    "bind",
-]
-_GPUMKAT_THREADS, _GPUMKAT_GROUP, _GPUMKAT_IMAGE_SIZE = 1024, 32, 512
+_GPUMKAT_THREADS, _GPUMKAT_GROUP = 1024, 32
 
 
-def read_job(path: Path, notify: Notify, loads_metallib: bool = False) -> Job:
-    top = Section.read(path)
-    if not 1 <= top.get("version", int, 1) <= VERSION:
-        raise top.error("version", f"this anymetal reads job files up to version {VERSION}")
-    top.allow_only(_KEYS)
+def read_job(path: Path, notify: Notify, loads_metallib: bool = False, seen: Seen | None = None) -> Job:
+    files = [path]
+
+    def note_file(file: Path) -> None:
+        files.append(file)
+        if seen:
+            seen(file)
+
+    top = Section.read(path, note_file)
+    if not 1 <= top.get("version", int, 1) <= schema.VERSION:
+        raise top.error("version", f"this anymetal reads job files up to version {schema.VERSION}")
+    top.allow_only(schema.JOB)
+    if top.get("pipeline_type", str, "compute") != "compute":
+        raise top.error("pipeline_type", "must be 'compute'; render pipelines are not supported")
     options, function = read_options(top), top.require("function_name", str)
-    arguments = read_arguments(top, [])
-    for key in ("debug", "logging"):
-        if top.section(key).get("enabled", bool, False):
-            notify(
-                f"{path}: '{key}' has no effect in this version{', but for a custom grid' if key == 'debug' else ''}"
-            )
+    arguments, sizes = read_arguments(top, [], notify), _custom_sizes(top)
+    if sizes and "grid" in top.content:
+        notify(f"{path}: 'grid' overrides the custom sizes in debug.thread_control")
+    settings = read_settings(top, notify)
+    control = settings.thread_control
+    if control and control.thread_order_file:
+        arguments.append(ORIGIN)
+    loads_metallib &= not (control and control.validate_thread_access)  # The sanitizer needs the source.
     job = assemble(top, find_source(top, function, options, notify, loads_metallib), function, arguments, notify)
     saves = top.section("save")
     job.saves = {name: path.parent / saves.require(name, str) for name in saves.content}
-    job.timeout = top.get("timeout", float, 0.0) or None
+    job.timeout = top.amount("timeout", float, 0.0) or None
+    job.settings, job.files = settings, tuple(files)
     return job
 
 
@@ -79,13 +59,14 @@ def assemble(top: Section, source: Path, function: str, arguments: list[Argument
     """What a job file and a test case have in common."""
     grid = {**_grid(top, arguments, notify), "threadgroup_memory": top.section("threadgroup_memory").content}
     constants, seed = top.section("constants").content, abs(top.get("seed", int, 0))
-    return Job(source, function, read_options(top), arguments, grid, constants, seed=seed)
+    usual = None if "grid" in top.content else _GPUMKAT_THREADS
+    return Job(source, function, read_options(top), arguments, grid, constants, seed=seed, usual_threads=usual)
 
 
-def read_arguments(top: Section, first: list[Argument]) -> list[Argument]:
+def read_arguments(top: Section, first: list[Argument], notify: Notify) -> list[Argument]:
     """`first` are a test case's `input_buffers`, which errors then name."""
     arguments = first + [read_buffer(section, slot) for slot, section in enumerate(top.sections("buffers"))]
-    arguments += [_image(section, position) for position, section in enumerate(top.sections("image_buffers"))]
+    arguments += read_images(top, arguments, notify)
     for target, count in Counter(argument.target for argument in arguments).items():
         if count > 1 and isinstance(target, tuple):
             key, index = ("input_buffers", "bind_index") if first else ("image_buffers", "bind.index")
@@ -153,7 +134,7 @@ def read_buffer(
     section: Section, slot: int, contents_key: str = "contents", usual_type: str = "", others: Sequence[str] = ()
 ) -> Argument:
     """A test case has another word for the contents, needs no type, and has `others` keys."""
-    section.allow_only(["name", "size", "type", contents_key, "file", "generate", *others])
+    section.allow_only([*(contents_key if key == "contents" else key for key in schema.BUFFER), *others])
     name = section.get("name", str, f"buffer{slot}")
     origins = [key for key in (contents_key, "file", "generate") if section.content.get(key)]
     if len(origins) > 1:
@@ -180,30 +161,6 @@ def read_buffer(
         raise _located(section, key, error) from None
 
 
-def _image(section: Section, position: int) -> Argument:
-    section.allow_only(_IMAGE_KEYS)
-    bind = section.section("bind")
-    bind.allow_only(["as", "index"])
-    kind = bind.choice("as", ("texture", "buffer"), section.choice("backend", ("texture", "buffer"), "texture"))
-    picture = read_picture(section)
-    value = picture if kind == "texture" else picture.floats()
-    return Argument(section.get("name", str, f"image{position}"), (kind, bind.get("index", int, position)), value)
-
-
-def read_picture(section: Section, usual_size: int = 0) -> inputs.Picture:
-    try:
-        name = pixel_format(section.get("pixel_format", str, "rgba8unorm")).name
-    except LaunchError as error:
-        raise section.error("pixel_format", str(error)) from None
-    height, width = (section.get(key, int, 0) or usual_size or _GPUMKAT_IMAGE_SIZE for key in ("height", "width"))
-    if min(height, width) < 0:
-        raise section.error("width" if width < 0 else "height", "cannot be negative")
-    path = section.get("image_path", str, "")
-    return inputs.Picture(
-        section.locate(path) if path else None, name, (height, width), section.get("mipmaps", bool, False)
-    )
-
-
 def _located(section: Section, key: str, error: Error) -> Error:
     return error if str(error).startswith(f"{section.file}: ") else section.error(key, str(error))
 
@@ -220,20 +177,24 @@ def _numbers(contents: list[Any], dtype: np.dtype[Any]) -> Any:
 
 def _grid(top: Section, arguments: list[Argument], notify: Notify) -> dict[str, Any]:
     if "grid" in top.content:
-        top.section("grid").allow_only(["threads", "groups", "group_size"])
+        top.section("grid").allow_only(schema.GRID)
         return {
             key: value for key, value in top.section("grid").content.items() if key.isidentifier() and key[0] != "_"
         }
-    has_texture = any(isinstance(argument.value, inputs.Picture) for argument in arguments)  # which then gives the grid
-    grid: dict[str, Any] = {"threads": None if has_texture else _GPUMKAT_THREADS, "group_size": _GPUMKAT_GROUP}
-    control = top.section("debug").section("thread_control")
-    if top.section("debug").get("enabled", bool, False):
-        for keyword, key in (("threads", "custom_grid_size"), ("group_size", "custom_thread_group_size")):
-            size = control.get(key, list, [0])
-            if size and size[0] != 0:
-                grid[keyword] = [number or 1 for number in size]
+    # A texture then gives the grid.
+    has_texture = any(isinstance(each.value, inputs.Picture) and not each.value.is_buffer for each in arguments)
+    grid = {"threads": None if has_texture else _GPUMKAT_THREADS, "group_size": _GPUMKAT_GROUP, **_custom_sizes(top)}
     if grid["threads"] == _GPUMKAT_THREADS:
-        short = [a.name for a in arguments if 1 < math.prod(getattr(a.value, "shape", ())) < _GPUMKAT_THREADS]
+        arrays = [each for each in arguments if not (each is ORIGIN or isinstance(each.value, inputs.Picture))]
+        short = [a.name for a in arrays if 1 < math.prod(getattr(a.value, "shape", ())) < _GPUMKAT_THREADS]
         if short:
             notify(f"{top.file} has no 'grid', so {_GPUMKAT_THREADS} threads run, more than '{short[0]}' has elements")
     return grid
+
+
+def _custom_sizes(top: Section) -> dict[str, Any]:
+    if not top.section("debug").get("enabled", bool, False):
+        return {}
+    control = top.section("debug").section("thread_control")
+    sizes = {"threads": control.extent("custom_grid_size"), "group_size": control.extent("custom_thread_group_size")}
+    return {keyword: [number or 1 for number in size] for keyword, size in sizes.items() if size and size[0]}

@@ -27,9 +27,9 @@ def materialise(value: Any, parameter: Parameter | None, device: Device, rng: np
     if isinstance(kind, TextureType) and isinstance(value, inputs.Generated | np.ndarray):
         return _texture(value, kind, device, rng)
     if isinstance(value, inputs.Picture):
-        if not isinstance(kind, Pointer):
+        if not (isinstance(kind, Pointer) or value.is_buffer):
             return value.texture(device, _plain_format(kind))
-        value = value.floats()
+        value = value.elements(kind)
     dtype, lanes = inputs.elements_of(kind.pointee if isinstance(kind, Pointer) else VOID)
     if isinstance(value, inputs.Generated):
         is_empty, value = value.kind == "empty", value.make(dtype, lanes, rng)

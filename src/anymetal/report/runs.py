@@ -1,19 +1,21 @@
 """Describes the outcome of a run."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from anymetal.jobs.job import Outcome
+from anymetal.jobs.config.running import ConfiguredRun
 from anymetal.report import formats
 from anymetal.report.formats import Format
 
 _COLUMNS = ("kernel", "device", "seconds", "timing", "name", "dtype", "shape", "values")
 
 
-def describe(outcome: Outcome, shown: int, style: Format) -> str:
+def describe(result: ConfiguredRun, shown: int, style: Format) -> str:
     """`shown` values of each array are printed; 0 is all of them."""
+    outcome = result.outcome
     arrays = [
         {"name": name, "dtype": str(array.dtype), "shape": list(array.shape), "values": _first(array, shown)}
         for name, array in outcome.arrays.items()
@@ -24,16 +26,20 @@ def describe(outcome: Outcome, shown: int, style: Format) -> str:
             "device": outcome.device.name,
             "seconds": outcome.seconds,
             "timing": "measured",
+            **({"injected": result.injected} if result.injected else {}),
         }
-        return formats.machine_readable(
-            style, {**run, "buffers": arrays}, [run | row for row in arrays] or [run], _COLUMNS
-        )
+        problems = {"problems": list(map(asdict, result.problems)), "dropped_problems": result.dropped_problems}
+        document = {**run, "buffers": arrays, **(problems if result.problems else {})}
+        return formats.machine_readable(style, document, [run | row for row in arrays] or [run], _COLUMNS)
     rows = []
     for name, array in outcome.arrays.items():
         values = " ".join(f"{value:.7g}" if isinstance(value, float) else str(value) for value in _first(array, shown))
         rows.append([name, f"{array.dtype}{list(array.shape)}", values + (" ..." if 0 < shown < array.size else "")])
     device = f"{outcome.device.name} ({outcome.device.description})"
-    return f"{outcome.function} on {device}: {outcome.seconds * 1e3:.3f} ms, measured\n{formats.table(rows, '  ')}"
+    faults = "".join(f"; {count:,} {kind.replace('_', ' ')} injected" for kind, count in result.injected.items())
+    return (
+        f"{outcome.function} on {device}: {outcome.seconds * 1e3:.3f} ms, measured{faults}\n{formats.table(rows, '  ')}"
+    )
 
 
 def _first(array: NDArray[Any], count: int) -> list[Any]:

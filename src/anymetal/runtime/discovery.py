@@ -33,6 +33,11 @@ def device(name: str | Device | None = None) -> Device:
         raise DeviceError(f"device '{name}' is not available: {error}") from None
 
 
+def is_automatic(name: str | None) -> bool:
+    """Whether neither this name nor $ANYMETAL_DEVICE chooses a device."""
+    return name in (None, "auto") and (os.environ.get("ANYMETAL_DEVICE") or "auto") == "auto"
+
+
 def devices() -> list[Device]:
     """Every device that works here, best first."""
     return survey()[0]

@@ -13,7 +13,9 @@ from anymetal.backends.interface import Launcher, LaunchShape
 from anymetal.backends.program import Constants, Program
 from anymetal.compiler.unit import Code
 from anymetal.core.errors import LaunchError
+from anymetal.core.launch import Grid
 from anymetal.core.reflection import EntryPoint, Parameter
+from anymetal.core.schedule import Schedule
 from anymetal.runtime import dlpack, grids, shader_log
 from anymetal.runtime.binding import match_arguments
 from anymetal.runtime.block import BlockBuilder
@@ -138,10 +140,19 @@ class Kernel:
             _remember(self._shortcuts, key, [(packer, self._launcher(shape)), *others])
         return launch
 
-    def _bound(self, positional: Sequence[Any], bindings: Any, grid: dict[str, Any]) -> BoundLaunch:
+    def _grid_of(self, positional: Sequence[Any], bindings: Any, grid: dict[str, Any]) -> Grid:
+        with self._named_in_errors():
+            return self._prepare(positional, {}, bindings, **grid)[0].grid
+
+    def _bound(
+        self, positional: Sequence[Any], bindings: Any, grid: dict[str, Any], schedule: Schedule | None = None
+    ) -> BoundLaunch:
         """A launch that is checked and compiled now, so that timing it later times only the device."""
         with self._named_in_errors():
             shape, builder, block = self._prepare(positional, {}, bindings, **grid)
+            if schedule:
+                assert self.device._backend.capabilities.follows_schedules and not self._checks
+                shape = replace(shape, schedule=schedule)
             if 0 not in shape.grid.threads and not self._checks:
                 self._launcher(shape)
         return BoundLaunch(shape, lambda: self._submit(shape, builder, block))

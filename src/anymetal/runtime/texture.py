@@ -118,6 +118,7 @@ class Texture:
             memory = device.zeros(ends[-1], stored_as.dtype) if memory is None else memory.reshape(-1)
             self._levels = [memory[ends[at] : ends[at + 1]].reshape(shapes[at]) for at in range(self.levels)]
         self._memory = memory
+        self._nbytes = sum(map(math.prod, shapes)) * stored_as.dtype.itemsize
 
     def __repr__(self) -> str:
         return f"<anymetal.Texture {self.kind} {self.format}{list(self.shape)} on {self.device}>"

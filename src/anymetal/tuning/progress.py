@@ -11,6 +11,7 @@ from typing import Any
 from anymetal.compiler import cache, includes
 from anymetal.core.errors import InputError
 from anymetal.core.files import atomic_output
+from anymetal.jobs.config.settings import Settings
 from anymetal.jobs.document import Section
 from anymetal.jobs.job import Job
 from anymetal.runtime.library import read_source
@@ -40,7 +41,7 @@ def identity_of(job: Job, *more: Any) -> str:
     digest = hashlib.sha256(whole_source(job).encode(errors="replace"))
     writer = pickle.Pickler(_Hashing(digest), protocol=4)
     writer.fast = True  # With no memo, equal values give equal bytes. They are only hashed, never read.
-    writer.dump((replace(job, saves={}), more))
+    writer.dump((replace(job, saves={}, files=(), settings=Settings()), more))
     return digest.hexdigest()
 
 

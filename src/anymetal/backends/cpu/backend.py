@@ -56,6 +56,7 @@ class CpuBackend(Backend):
             reads_host_memory=True,
             dlpack_device=(DLPACK_CPU, 0),
             runs_checks=True,
+            follows_schedules=True,
             has_forward_progress=True,
             has_tensors=True,
             cache_bytes=processor.cache_bytes(),
@@ -92,12 +93,12 @@ class CpuBackend(Backend):
     def create_stream(self, is_default: bool) -> Stream:
         return CpuStream(self)
 
-    def program(self, code: KernelCode, layout: ArgumentLayout, max_threads: int) -> int:
+    def program(self, code: KernelCode, layout: ArgumentLayout, max_threads: int, flags_offset: int | None) -> int:
         """The address of the kernel's table of regions."""
-        key = cache.key(code.key, layout, max_threads, self._target)
+        key = cache.key(code.key, layout, max_threads, flags_offset, self._target)
         if key not in self._programs:
             built = cache.fetch(
-                key, lambda: native_code.build_kernel(str(lower(code, layout, max_threads)), self._target)
+                key, lambda: native_code.build_kernel(str(lower(code, layout, max_threads, flags_offset)), self._target)
             )
             self._programs[key] = ctypes.addressof(ctypes.c_char.in_dll(native_code.load(built), PROGRAM[1:]))
         return self._programs[key]
@@ -132,14 +133,24 @@ class CpuStream(Stream):
     def launcher(self, code: Code, shape: LaunchShape) -> Launcher:
         assert isinstance(code, KernelCode)
         usual = shape.grid.threads_per_group <= _USUAL_THREADS_PER_GROUP
-        program = self._backend.program(
-            code, shape.layout, _USUAL_THREADS_PER_GROUP if usual else MAX_THREADS_PER_GROUP
-        )
-        offsets = shape.threadgroup_offsets
+        offsets, schedule = shape.threadgroup_offsets, shape.schedule
         tail = struct.pack(f"{len(offsets)}I", *offsets).ljust(round_up(4 * len(offsets), 8), b"\0")
-        header = executor.launch_header(program, shape.grid, shape.threadgroup_bytes, shape.layout.size + len(tail))
-        submit = self._submit
-        return lambda block, serial: submit(header + block + tail, serial)
+        flags_offset = None
+        if schedule and schedule.skipped is not None:
+            flags_offset = shape.layout.size + len(tail)
+            tail += bytes(round_up(shape.grid.threads_per_group, 8))
+        program = self._backend.program(
+            code, shape.layout, _USUAL_THREADS_PER_GROUP if usual else MAX_THREADS_PER_GROUP, flags_offset
+        )
+        turns = executor.Turns(schedule, flags_offset or 0) if schedule else None
+        size, submit = shape.layout.size + len(tail), self._submit
+        header = executor.launch_header(program, shape.grid, shape.threadgroup_bytes, size, turns)
+
+        def launch_in_turns(block: bytes, serial: int) -> None:
+            submit(header + block + tail, serial)
+            self._backend.keep_until_idle(turns)
+
+        return launch_in_turns if turns else lambda block, serial: submit(header + block + tail, serial)
 
     def task(self, program: int) -> Launcher:
         """Runs a table of regions that was built elsewhere, as one thread. It takes 16 bytes of arguments."""

@@ -6,10 +6,13 @@ import signal
 import struct
 from ctypes import c_char_p, c_double, c_uint64, c_void_p
 
+import numpy as np
+
 from anymetal.backends.cpu import native_code
 from anymetal.backends.interface import Fault
 from anymetal.core.errors import DeviceError, InputError
 from anymetal.core.launch import Grid
+from anymetal.core.schedule import Schedule
 from anymetal.core.types import round_up
 
 _LAUNCH, _COPY, _FILL = range(3)
@@ -49,8 +52,21 @@ def start(target: native_code.Target) -> ctypes.CDLL:
     return library
 
 
-def launch_header(program: int, grid: Grid, threadgroup_bytes: int, argument_bytes: int) -> bytes:
-    return _COMMAND.pack(_LAUNCH, argument_bytes, program, 0, threadgroup_bytes, *grid.threads, *grid.group_size)
+class Turns:
+    """A schedule in the executor's layout. It must outlive the launch."""
+
+    def __init__(self, schedule: Schedule, flags_offset: int) -> None:
+        given = (schedule.groups, schedule.skipped, schedule.origins)
+        self._arrays = [None if array is None else np.ascontiguousarray(array) for array in given]
+        addresses = [0 if array is None else array.ctypes.data for array in self._arrays]
+        self.words = (c_uint64 * 6)(len(schedule.groups), *addresses, flags_offset, schedule.origin_address)
+
+
+def launch_header(
+    program: int, grid: Grid, threadgroup_bytes: int, argument_bytes: int, turns: Turns | None = None
+) -> bytes:
+    address = ctypes.addressof(turns.words) if turns else 0
+    return _COMMAND.pack(_LAUNCH, argument_bytes, program, address, threadgroup_bytes, *grid.threads, *grid.group_size)
 
 
 def copy_command(destination: int, source: int, size: int) -> bytes:

@@ -7,6 +7,7 @@ from anymetal.backends.cpu.frame import Frame
 from anymetal.backends.cpu.guards import hoist_guards
 from anymetal.backends.cpu.memory import MemoryTags
 from anymetal.backends.cpu.regions import FUNCTION_ATTRIBUTES, THREADGROUP, Region, RegionWriter
+from anymetal.backends.cpu.skipping import return_if_skipped
 from anymetal.compiler import optimizer
 from anymetal.compiler.ir import flow
 from anymetal.compiler.ir.function import Function
@@ -23,7 +24,7 @@ _MAX_COPIED_INSTRUCTIONS = 60
 _HINTS_ONLY = ("@llvm.lifetime.", "@llvm.experimental.noalias.scope.decl", "@llvm.assume")
 
 
-def lower(code: KernelCode, layout: ArgumentLayout, max_threads: int) -> Module:
+def lower(code: KernelCode, layout: ArgumentLayout, max_threads: int, skip_flags_offset: int | None = None) -> Module:
     module = code.module()
     module.target = []  # Clang supplies the processor's own; struct layouts are the same.
     kernel = module.functions[entry.KERNEL]
@@ -31,6 +32,8 @@ def lower(code: KernelCode, layout: ArgumentLayout, max_threads: int) -> Module:
     base = f"bitcast ptr addrspace(3) {THREADGROUP} to ptr addrspace(3)"
     place_threadgroup_variables(module, kernel, base)
     lower_arguments(kernel, code.resources, layout, base, code.facts.static_threadgroup_bytes)
+    if skip_flags_offset is not None:
+        return_if_skipped(kernel, skip_flags_offset)
     tags = MemoryTags(module)
     tags.tag(kernel)
     module = module.without_address_spaces(1, 3)

@@ -12,7 +12,6 @@ from anymetal.jobs.suites.expectations import TimeAssertion, judge
 from anymetal.jobs.suites.results import CaseResult
 from anymetal.jobs.suites.suite_file import Case, Plan
 from anymetal.runtime.device import Device
-from anymetal.runtime.texture import Texture
 
 MEGABYTE = 1 << 20
 _TIMINGS = 3  # A launch that is over a time limit is timed again, since the machine may have been busy.
@@ -42,7 +41,7 @@ def measure(case: Case, attempt: Attempt, device: Device, announce: Announce) ->
     outcome, milliseconds = None, math.inf
     for _ in range(_TIMINGS):
         ready = jobs.prepare(job, kernel, _noting(result))
-        if _is_too_large(_bytes_used(ready), plan, result):
+        if _is_too_large(ready.nbytes, plan, result):
             return
         attempt.is_checkable = plan.checks is not None
         try:
@@ -93,15 +92,6 @@ def _plan(case: Case, result: CaseResult, device: Device) -> Plan:
 
 def _noting(result: CaseResult) -> jobs.Notify:
     return lambda note: result.notes.extend({note} - set(result.notes))
-
-
-def _bytes_used(ready: jobs.Prepared) -> int:
-    return sum(
-        sum(math.prod(level.shape) for level in each._levels) * each._format.dtype.itemsize
-        if isinstance(each, Texture)
-        else each.nbytes
-        for each in ready.resident.values()
-    )
 
 
 def _is_too_large(size: int, plan: Plan, result: CaseResult) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from anymetal.core.errors import InputError, LaunchError
 from anymetal.jobs import job_file
+from anymetal.jobs.config.images import read_picture
 from anymetal.jobs.document import Section
 from anymetal.jobs.inputs import Picture
 from anymetal.jobs.job import Argument, Job, Notify
@@ -126,9 +127,13 @@ def _function(section: Section) -> str:
 
 
 def _plan(section: Section, source: Path, notify: Notify) -> Plan:
-    arguments = job_file.read_arguments(section, _inputs(section))
+    arguments = job_file.read_arguments(section, _inputs(section), notify)
     # The first texture gives the grid, and for gpumkat that is the first with an image.
-    arguments.sort(key=lambda argument: isinstance(argument.value, Picture) and not argument.value.path)
+    arguments.sort(
+        key=lambda argument: (
+            isinstance(argument.value, Picture) and not (argument.value.path or argument.value.is_buffer)
+        )
+    )
     return Plan(
         job_file.assemble(section, source, _function(section), arguments, notify),
         read_expectations(section),
@@ -151,7 +156,7 @@ def _inputs(case: Section) -> list[Argument]:
         section.allow_only(["name", "size", "type", "data", *_PLACING_KEYS, *_PICTURE_KEYS])
         if section.get("data", list, []):
             raise section.error("data", "cannot be given for an image or a texture; 'arguments' takes a .npy file")
-        picture = job_file.read_picture(section, section.amount("size", int, 0))
+        picture = read_picture(section, section.amount("size", int, 0))
         try:
             value = picture if kind == "texture" else picture.floats()
         except InputError as error:

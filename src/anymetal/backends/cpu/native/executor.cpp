@@ -17,9 +17,19 @@ struct Stream {
 struct Command {
   Kind kind;
   u64 extra_bytes;
-  u64 target, source, size;  // LAUNCH: the program, 0, threadgroup bytes. FILL: `source` is the pattern's length.
+  u64 target, source, size;  // LAUNCH: the program, its Turns or 0, threadgroup bytes. FILL: `source` is the pattern's length.
   u32 threads[3], group_size[3];
   const char* extra() const { return reinterpret_cast<const char*>(this + 1); }
+};
+
+// A launch that one worker runs, group by group. Each array has a row for each turn, and the last two may be null.
+struct Turns {
+  u64 count;
+  const u64* groups;
+  const char* skipped;
+  const u32 (*origins)[3];
+  u64 flags_offset;  // where in the argument block the kernel reads its row of `skipped`
+  u32* origin;
 };
 
 struct Job {
@@ -75,6 +85,17 @@ static void run_groups(Worker& worker, const Command& command, u64 first, u64 co
   }
 }
 
+static void run_turns(Worker& worker, Command& command) {
+  const Turns& turns = *reinterpret_cast<const Turns*>(command.source);
+  u64 threads = u64(command.group_size[0]) * command.group_size[1] * command.group_size[2];
+  char* flags = reinterpret_cast<char*>(&command + 1) + turns.flags_offset;
+  for (u64 turn = 0; turn < turns.count; turn++) {
+    if (turns.skipped) memcpy(flags, turns.skipped + turn * threads, threads);
+    if (turns.origins) memcpy(turns.origin, turns.origins[turn], sizeof *turns.origins);
+    run_groups(worker, command, turns.groups[turn], 1);
+  }
+}
+
 static void run_transfer(const Command& command, u64 first, u64 count) {
   u64 unit = command.kind == FILL ? command.source : 1, piece = divide_up(COPY_PIECE, unit) * unit;
   u64 start = min(first * piece, command.size), bytes = min(count * piece, command.size - start);
@@ -115,8 +136,9 @@ static void run_pieces(Worker& worker, Job& job) {
     u64 first = __atomic_fetch_add(&job.next_piece, count, relaxed);
     if (!count || first >= job.pieces || __atomic_load_n(&job.stop, relaxed)) return;
     count = min(count, job.pieces - first);
-    if (job.command->kind == LAUNCH) run_groups(worker, *job.command, first, count);
-    else run_transfer(*job.command, first, count);
+    if (job.command->kind != LAUNCH) run_transfer(*job.command, first, count);
+    else if (job.command->source) run_turns(worker, *job.command);
+    else run_groups(worker, *job.command, first, count);
   }
 }
 
@@ -212,6 +234,7 @@ static u64 enqueue(Job* job) {
 
 static u64 pieces_of(const Command& command) {
   if (command.kind != LAUNCH) return divide_up(command.size, COPY_PIECE);
+  if (command.source) return 1;
   u64 groups = 1;
   for (int axis = 0; axis < 3; axis++) groups *= divide_up(command.threads[axis], command.group_size[axis]);
   return groups;

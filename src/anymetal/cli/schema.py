@@ -1,0 +1,10 @@
+"""`anymetal schema`"""
+
+from anymetal.report import formats
+
+
+def schema() -> None:
+    """Print the JSON Schema of a job file, for editors and validators."""
+    from anymetal.jobs.config.schema import job_schema
+
+    print(formats.to_json(job_schema(), indent=2))

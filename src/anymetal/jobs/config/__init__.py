@@ -1,0 +1,1 @@
+"""The `logging` and `debug` sections of a job file, its images and its schema."""

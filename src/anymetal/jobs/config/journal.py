@@ -1,0 +1,45 @@
+"""What a run says: on stderr by `verbosity_level`, and in the log file by `log_level`."""
+
+import datetime
+from collections.abc import Iterable
+from enum import IntEnum
+from pathlib import Path
+
+from anymetal.core.files import atomic_output
+from anymetal.jobs.config.settings import Settings
+from anymetal.jobs.job import Notify
+
+
+class Level(IntEnum):
+    ERROR = 0
+    WARN = 1
+    INFO = 2
+    DEBUG = 3
+
+
+class Journal:
+    def __init__(self, settings: Settings, notify: Notify) -> None:
+        self._logging, self.notify = settings.logging, notify
+        self._verbosity = settings.debug.verbosity_level if settings.debug else 0
+        self._lines: list[str] = []
+
+    def log(self, level: Level, topic: str, message: str) -> None:
+        if self._logging and level <= self._logging.log_level:
+            time = f"[{datetime.datetime.now():%Y-%m-%d %H:%M:%S}] " if self._logging.log_timestamps else ""
+            self._lines += [f"{time}[{level.name}] [{topic}] {line}" for line in message.splitlines()]
+
+    def say(self, topic: str, message: str, verbosity: int = 0) -> None:
+        """On stderr from that verbosity up, and in the log."""
+        self.log(Level.INFO if verbosity < 2 else Level.DEBUG, topic, message)
+        if verbosity <= self._verbosity:
+            self.notify(message)
+
+    def save(self) -> None:
+        """Also called before the launch, which the process may not survive."""
+        if self._logging:
+            write_lines(self._logging.log_file_path, self._lines)
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    with atomic_output(path) as file:
+        file.writelines(f"{line}\n".encode(errors="backslashreplace") for line in lines)

@@ -1,0 +1,52 @@
+"""`validate_thread_access`: the job under the sanitizer, on inputs of its own, with no simulated fault."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from anymetal.core.errors import Finding, KernelFault
+from anymetal.core.schedule import Schedule
+from anymetal.jobs import job as jobs
+from anymetal.jobs.job import Job
+from anymetal.runtime import discovery
+from anymetal.sanitizer.checks import Checks
+
+_SLOWDOWN, _LEAST_SECONDS = 100, 60.0  # `timeout` is meant for the plain kernel.
+
+
+class FailedValidation(KernelFault):
+    """Its findings have been collected one by one."""
+
+
+def findings_of(job: Job, schedule: Schedule | None) -> list[Finding]:
+    """With an order file, only the groups that it names are checked."""
+    device = discovery.device("cpu")
+    timeout = job.timeout and max(_LEAST_SECONDS, _SLOWDOWN * job.timeout)
+    kernel = jobs.kernel_of(replace(job, timeout=timeout, checks=None), device)
+    ready = jobs.prepare(job, kernel, lambda _: None)
+    found: dict[tuple[str, str, int], Finding] = {}
+    for origin, groups in _groups_by_origin(job, schedule).items():
+        if origin and ready.origin:
+            ready.origin.copy_from(np.array([*origin, 0], np.uint32))
+        launch = kernel.options(check=Checks(groups=groups or None))._bound(
+            ready.positional, ready.bindings, ready.grid
+        )
+        try:
+            findings = jobs.timed(launch, device)[1]
+        except KernelFault as fault:
+            return [*fault.findings, *found.values()]
+        found = {(each.kind, each.file, each.line): each for each in findings} | found
+    return list(found.values())
+
+
+def _groups_by_origin(job: Job, schedule: Schedule | None) -> dict[tuple[int, ...], list[int]]:
+    """A kernel that reads the origin needs a launch for each. An empty list is every group."""
+    control = job.settings.thread_control
+    if not (schedule and control and control.thread_order_file):
+        return {(): []}
+    launches: dict[tuple[int, ...], list[int]] = {}
+    for turn, group in enumerate(schedule.groups.tolist()):
+        launches.setdefault(() if schedule.origins is None else tuple(schedule.origins[turn].tolist()), []).append(
+            group
+        )
+    return launches

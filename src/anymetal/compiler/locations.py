@@ -54,7 +54,7 @@ class Located:
                 record = next((item for item in info.items(record) if info.node(item).kind == "DILocation"), "")
             if record not in known:
                 place = _place(info, info.node(record))
-                is_users = place.line and not place.file.lstrip("/").startswith(_LIBRARY_FOLDER)
+                is_users = place.line and not is_library(place.file)
                 known[record] = positions.setdefault(place, len(positions)) if is_users else 0
             return f", !{AT if kind == 'dbg' else LOOP_AT} !{known[record]}" if known[record] else ""
 
@@ -62,7 +62,7 @@ class Located:
         for symbol, variable in module.globals.items():
             if variable.debug and "type" in (node := info.of_global(symbol)):
                 element = element_of_array(reader.read(node["type"]))
-                variables[symbol] = Declared(_plain(node.text("name")), element.size, padding_of(element))
+                variables[symbol] = Declared(plain_name(node.text("name")), element.size, padding_of(element))
         return Located(stripped(module, attachment), list(positions), variables)
 
     def to_bytes(self) -> bytes:
@@ -75,7 +75,11 @@ class Located:
         return Located(Module.parse(text), [Place(*row) for row in places], declared)
 
 
-def _plain(name: str) -> str:
+def is_library(file: str) -> bool:
+    return file.lstrip("/").startswith(_LIBRARY_FOLDER)
+
+
+def plain_name(name: str) -> str:
     return name.removeprefix(RENAMED_PREFIX)
 
 
@@ -83,7 +87,7 @@ def _place(info: DebugInfo, location: Node) -> Place:
     scope = info.node(location.get("scope", ""))
     while scope.kind.startswith("DILexicalBlock"):
         scope = info.node(scope["scope"])
-    return Place(*info.place(location), location.number("column"), _plain(scope.text("name")).partition("<")[0])
+    return Place(*info.place(location), location.number("column"), plain_name(scope.text("name")).partition("<")[0])
 
 
 def to_debug_records(module: Module) -> None:

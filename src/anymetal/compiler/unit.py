@@ -6,10 +6,12 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 
 from anymetal.compiler import cache, frontend, optimizer
-from anymetal.compiler.ir.debug import stripped
+from anymetal.compiler.ir.debug import keep_declarations, stripped
 from anymetal.compiler.ir.module import Module
 from anymetal.compiler.locations import Located
 from anymetal.compiler.options import Options
+from anymetal.compiler.passes.tail_calls import loop_tail_calls
+from anymetal.compiler.passes.variables import with_initializers
 from anymetal.compiler.reflect import reflect
 from anymetal.compiler.specialise import Facts, specialise
 from anymetal.compiler.validate import validate
@@ -44,6 +46,17 @@ class Unit:
         return Located.from_bytes(
             cache.fetch(f"{self.key}-located", lambda: Located.of(self._front_end()[0]).to_bytes())
         )
+
+    def with_variables(self, entry: EntryPoint) -> Module:
+        """What one kernel needs, with all its debug records. Each local variable is a call of `debug.DECLARE`."""
+        whole = frontend.compile_to_ir(self._preprocessed, self._options, {self.file: self._text})[0]
+        constructors = {"@llvm.global_ctors", *whole.references("@llvm.global_ctors")}
+        module = whole.subset(with_initializers(whole, entry.symbol)[0] | constructors)
+        keep_declarations(module)
+        for function in module.definitions():
+            if function.name in function.references():
+                loop_tail_calls(function)
+        return module
 
     def _front_end(self) -> tuple[Module, Reflection]:
         optimizer.warm_up()

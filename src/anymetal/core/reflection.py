@@ -1,11 +1,9 @@
 """What a source file declares: entry points, their parameters, and function constants."""
 
-import dataclasses
 import json
 from dataclasses import dataclass
-from typing import Any
 
-from anymetal.core import types
+from anymetal.core import records, types
 from anymetal.core.types import Type
 
 
@@ -69,38 +67,9 @@ class Reflection:
     global_inputs: tuple[GlobalInput, ...]
 
     def to_json(self) -> str:
-        """A table of records that refer to earlier rows, so that a shared struct is stored once."""
-        rows: list[Any] = []
-        seen: dict[int, int] = {}
-
-        def encode(value: Any) -> Any:
-            if isinstance(value, tuple):
-                return [encode(item) for item in value]
-            if not dataclasses.is_dataclass(value):
-                return value
-            if id(value) not in seen:
-                rows.append([type(value).__name__, *(encode(item) for item in vars(value).values())])
-                seen[id(value)] = len(rows) - 1
-            return {"row": seen[id(value)]}
-
-        encode(self)
-        return json.dumps(rows)
+        return json.dumps(records.to_rows(self))
 
     @staticmethod
     def from_json(text: str | bytes) -> "Reflection":
-        built: list[Any] = []
-
-        def decode(value: Any) -> Any:
-            if isinstance(value, list):
-                return tuple(decode(item) for item in value)
-            return built[value["row"]] if isinstance(value, dict) else value
-
-        for name, *values in json.loads(text):
-            built.append(_RECORDS[name](*map(decode, values)))
-        reflection: Reflection = built[-1]
+        reflection: Reflection = records.from_rows(json.loads(text), vars(types) | globals())
         return reflection
-
-
-_RECORDS: dict[str, Any] = {
-    name: record for name, record in {**vars(types), **globals()}.items() if dataclasses.is_dataclass(record)
-}

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 
 from anymetal.compiler.ir import flow
 from anymetal.compiler.ir.function import Function
@@ -13,6 +14,7 @@ from anymetal.sanitizer.marks import ACCESS_STEPS
 _SHUFFLE, _TOTAL, _PREFIX, _MATRIX = 1, 2, 3, 4
 _MAX_JOINS = 64
 _POINTS = (ranks.CONVERGE, ranks.BARRIER, ranks.LATCH)
+_FIRST_PAUSE, _NUMBERED_STEP = len(ACCESS_STEPS) + 1, re.compile(r"inttoptr \(i64 (\d+) to ptr\)")
 _COMBINE = re.compile(r"combine_stepI(f|DF16_)?.*?Lj(\d+)ELN\w+?WantE(\d)")
 
 
@@ -28,6 +30,16 @@ def operation_of(step: str) -> int:
 def access_before(instruction: Instruction) -> tuple[str, int] | None:
     """For a meeting that only keeps an access in lockstep: its space, and whether it writes."""
     return ACCESS_STEPS.get(instruction.arguments()[1].value) if instruction.callee == ranks.CONVERGE else None
+
+
+def pause_step(number: int) -> str:
+    """The step of a meeting that an observer adds, and later replaces with a pause of its own."""
+    return f"inttoptr (i64 {_FIRST_PAUSE + number} to ptr)"
+
+
+def pause_number(instruction: Instruction) -> int | None:
+    step = _NUMBERED_STEP.fullmatch(instruction.arguments()[1].value) if instruction.callee == ranks.CONVERGE else None
+    return int(step[1]) - _FIRST_PAUSE if step and int(step[1]) >= _FIRST_PAUSE else None
 
 
 def drop_needless_points(kernel: Function) -> None:
@@ -58,19 +70,25 @@ def drop_needless_points(kernel: Function) -> None:
                 written[target] |= spaces
                 pending.append(target)
 
-    # A rank is unknown only where it comes from a call through a pointer.
-    kept = [found.arguments()[0].value for rows in points.values() for found, _ in rows if found not in needless]
-    if all(map(str.isdigit, kept)):
-        ordered = sorted(map(int, kept))
-        for latch in (found for found in kernel.instructions() if found.callee == ranks.LATCH):
-            last, first = (argument.value for argument in latch.arguments())
-            if last.isdigit() and bisect_left(ordered, int(first)) == bisect_right(ordered, int(last)):
-                needless.add(latch)
+    kept = [found for rows in points.values() for found, _ in rows if found not in needless]
+    needless.update(latches_around_none_of(kept, kernel))
     # Lanes that have just met need no latch, unless they may have to give way there.
     for block in kernel.blocks if not any(map(ranks.reads_other_threads, kernel.instructions())) else ():
         stops = [found for found in block.instructions if found.callee in _POINTS and found not in needless]
+        stops = [stop for stop in stops if pause_number(stop) is None]
         needless.update(stop for stop in stops[1:] if stop.callee == ranks.LATCH)
     kernel.rewrite(lambda instruction: [] if instruction in needless else None)
+
+
+def latches_around_none_of(points: list[Instruction], function: Function) -> Iterator[Instruction]:
+    # A rank is unknown only where it comes from a call through a pointer.
+    known = [found.arguments()[0].value for found in points]
+    if all(map(str.isdigit, known)):
+        ordered = sorted(map(int, known))
+        for latch in (found for found in function.instructions() if found.callee == ranks.LATCH):
+            last, first = (argument.value for argument in latch.arguments())
+            if last.isdigit() and bisect_left(ordered, int(first)) == bisect_right(ordered, int(last)):
+                yield latch
 
 
 def find_joins(kernel: Function) -> dict[Instruction, str]:

@@ -22,6 +22,7 @@ _SPACES = ("device", "threadgroup", "texture", "private", "table", "unbound")
 _CELL_BYTES, _ORIGIN_BYTES, _NODE_BYTES, _LINK_BYTES = 24, 16, 56, 16
 _MAX_REPORTS, _MAX_NODES, _MAX_LINKS = 1 << 14, 1 << 26, 1 << 24
 _LOCALS_ADDRESS = 1 << 48
+_CHOSEN_GROUPS = 7  # its word in Session
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0x40
 _POPULATE, _MAX_POPULATED = getattr(mmap, "MAP_POPULATE", 0), 4 << 20  # cheaper than a fault for each page
 
@@ -110,6 +111,10 @@ class Session:
         """Gives an observer's native code its state."""
         self._words[-4] = address
 
+    def reorder(self, groups: list[int]) -> None:
+        """Takes the flat indices of the same groups. Those that have started must keep their places."""
+        self.chosen, self._words[_CHOSEN_GROUPS] = groups, self.pin(groups, np.uint64)
+
     @property
     def dropped_reports(self) -> int:
         return int(self._words[-2])
@@ -124,9 +129,9 @@ class Session:
 
     def position_of(self, group_number: int, thread: int) -> tuple[Size3, Size3]:
         """Of the group, and of the thread in it."""
-        group = _position(self.chosen[group_number] if self.chosen else group_number, self.grid.groups)
+        group = position_in(self.chosen[group_number] if self.chosen else group_number, self.grid.groups)
         sizes = zip(self.grid.group_size, self.grid.threads, group, strict=True)
-        return group, _position(thread, [min(size, threads - at * size) for size, threads, at in sizes])
+        return group, position_in(thread, [min(size, threads - at * size) for size, threads, at in sizes])
 
     def reserve(self, size: int, is_dense: bool = False) -> NDArray[np.uint8]:
         self._kept.append(_zeros(size, _POPULATE if is_dense and size <= _MAX_POPULATED else 0))
@@ -202,7 +207,7 @@ def _zeros(size: int, flags: int = 0) -> NDArray[np.uint8]:
 _stacks = functools.lru_cache(maxsize=2)(_zeros)
 
 
-def _position(flat: int, sizes: Sequence[int]) -> Size3:
+def position_in(flat: int, sizes: Sequence[int]) -> Size3:
     return flat % sizes[0], flat // sizes[0] % sizes[1], flat // sizes[0] // sizes[1]
 
 

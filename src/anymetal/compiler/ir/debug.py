@@ -12,6 +12,8 @@ _NODE = re.compile(r"(?:distinct )?!(\w*)[({](.*)[)}]$")
 _UNWANTED_LINE = re.compile(
     r"^ +(?:#dbg_|call void @llvm\.var\.annotation|%\S+ = call ptr @llvm\.invariant\.start).*\n", re.MULTILINE
 )
+DECLARE = "@am.declare"
+_DECLARATION = re.compile(r"#dbg_declare\((ptr .*?), (!\d+), (!DIExpression\(.*?\)), (!\d+)\)")
 _ATTACHMENT = re.compile(r", !([\w.]+) (!\d+)(?=,|$)", re.MULTILINE)
 
 
@@ -52,8 +54,11 @@ class DebugInfo:
         match = _NODE.match(self._module.metadata.get(name, name))
         return (match[1], syntax.split_list(match[2])) if match else ("", [])
 
+    def record_of_function(self, name: str) -> str:
+        return self._module.functions[name].suffix.partition("!dbg ")[2].partition(" ")[0]
+
     def of_function(self, name: str) -> Node:
-        return self.node(self._module.functions[name].suffix.partition("!dbg ")[2].partition(" ")[0])
+        return self.node(self.record_of_function(name))
 
     def of_global(self, name: str) -> Node:
         return self.node(self.node(self._module.globals[name].debug).get("var", ""))
@@ -78,6 +83,17 @@ class DebugInfo:
         values = [int(item.split()[-1]) for table in tables if table[0] == "{" for item in layout.members(table)]
         label = syntax.decode_string(self._module.globals[syntax.global_names(text)[0]].initializer)
         return Annotation(target, label, tuple(values) if values or not tables else (0,))
+
+
+def keep_declarations(module: Module) -> None:
+    """Parsing a body drops `#dbg_declare`. As a call of DECLARE it stays, with `!variable` and `!expression`."""
+
+    def as_call(found: re.Match[str]) -> str:
+        records = f"!variable {found[2]}, !expression {module.add_metadata(found[3])}, !dbg {found[4]}"
+        return f"call void {DECLARE}({found[1]}), {records}"
+
+    for function in module.definitions():
+        module.add(_DECLARATION.sub(as_call, str(function)))
 
 
 def stripped(module: Module, locate: Callable[[str, str], str] | None = None) -> Module:

@@ -1,6 +1,7 @@
 """The one kind of recursion that real kernels use: MLX's reductions step through dimensions with it."""
 
 from anymetal.compiler.ir import syntax
+from anymetal.compiler.ir.debug import DECLARE
 from anymetal.compiler.ir.function import Block, Function
 from anymetal.compiler.ir.instruction import Instruction
 
@@ -46,7 +47,7 @@ def _only_returns(code: list[Instruction], by_label: dict[str, Block]) -> bool:
 def _takes_address(function: Function, variables: set[str]) -> bool:
     for instruction in function.instructions():
         values = [instruction.operand(0).value] if instruction.opcode == "store" else instruction.uses()
-        is_access = instruction.opcode == "load" or instruction.callee.startswith("@llvm.lifetime.")
+        is_access = instruction.opcode == "load" or instruction.callee.startswith(("@llvm.lifetime.", DECLARE))
         if not is_access and not variables.isdisjoint(values):
             return True
     return False

@@ -20,16 +20,32 @@ inline void meet(SimdGroup& simd, KernelThread* lanes, KernelThread& first) {
   if (first.barrier_flags != NO_FLAGS) pass_barrier(simd.barriers, first.barrier_flags, lanes, min(LANES, group.thread_count - lanes->index));
 }
 
+// The lanes that go next, unless they are at a barrier. 0 once all have returned.
+__attribute__((always_inline)) inline u32 due_lanes(const SimdGroup& simd, const KernelThread* lanes) {
+  u32 lowest = RETURNED, due = 0;
+  for (u32 rank : simd.ranks) lowest = min(lowest, rank);
+  if (lowest == RETURNED) return 0;
+  for (u32 lane = 0; lane < LANES; lane++) due |= u32(simd.ranks[lane] == lowest) << lane;
+#ifdef OBSERVER_HOOKS
+  // A barrier is judged by where the other lanes would be with no pauses.
+  if (lanes[__builtin_ctz(due)].point != Point::barrier) return due;
+  lowest = RETURNED;
+  for (u32 lane = 0; lane < LANES; lane++) {
+    if (simd.ranks[lane] == RETURNED || simd.ranks[lane] > lowest || lanes[lane].point != Point::pause) continue;
+    due = (simd.ranks[lane] == lowest ? due : 0) | 1u << lane, lowest = simd.ranks[lane];
+  }
+#endif
+  return due;
+}
+
 // Returns whether it only gave way, to a SIMD group that it may be waiting for.
 inline bool run_simd_group(SimdGroup& simd, KernelThread* lanes) {
   while (!is_stopped) {
-    u32 lowest = RETURNED, active = 0;
-    for (u32 rank : simd.ranks) lowest = min(lowest, rank);
-    if (lowest == RETURNED) return simd.is_finished = true, false;
-    for (u32 lane = 0; lane < LANES; lane++) active |= u32(simd.ranks[lane] == lowest) << lane;
+    u32 active = due_lanes(simd, lanes);
+    if (!active) return simd.is_finished = true, false;
     KernelThread& first = lanes[__builtin_ctz(active)];
     if (first.point == Point::barrier) return simd.waiting = active, false;
-    if (first.point == Point::latch && simd.has_polled) return simd.has_polled = false, true;
+    if (first.point >= Point::latch && simd.has_polled) return simd.has_polled = false, true;
     simd.active = lanes_to_run = active;
     if (first.point == Point::meeting) meet(simd, lanes, first);
     turn++, group.steps += __builtin_popcount(active);
@@ -116,6 +132,7 @@ __attribute__((noinline)) inline void watch_for_hang(u32 site) {
 inline void run_launch() {
   now = node_count = link_count = sweep_root = is_stopped = 0, group = {};
   if (has_stored_wraps) clear(stored_wraps, sizeof stored_wraps), has_stored_wraps = false;
+  on_launch();
   for (group_number = 0; group_number < session->group_count && !is_stopped; group_number++) {
     suspect = {};
     start_group(session->chosen_groups ? session->chosen_groups[group_number] : group_number);

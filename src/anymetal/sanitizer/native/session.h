@@ -77,13 +77,22 @@ struct Session {
 inline Session* session;
 inline u64 group_number;  // its place in the order of running
 
+// An observer that defines OBSERVER_HOOKS is called before the first threadgroup, and at each new report.
+#ifdef OBSERVER_HOOKS
+static void on_launch();
+static void on_report(const Report&);
+#else
+inline void on_launch() {}
+inline void on_report(const Report&) {}
+#endif
+
 inline void report(const Report& found) {
   u64 hash = ((found.kind * 65599 + found.site) * 65599 + found.other_site) * 65599 + found.object;
   for (u64 probe = 0; probe < 64; probe++) {
     Report& kept = session->reports[((hash * 0x9e3779b97f4a7c15 >> 40) + probe) % MAX_REPORTS];
     if (!kept.count) kept = found, kept.group = group_number, session->report_count++;
     if (kept.kind == found.kind && kept.site == found.site && kept.other_site == found.other_site && kept.object == found.object) {
-      kept.count++;
+      if (!kept.count++) on_report(kept);
       return;
     }
   }

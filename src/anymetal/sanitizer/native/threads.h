@@ -5,7 +5,8 @@
 struct Exchange { u32 in[6][LANES], out[2][LANES]; };  // as __am_exchange
 using Step = void (*)(Exchange*, u32 active);
 
-enum class Point : u32 { ready, meeting, latch, barrier };
+// Only an observer makes a `pause`. It keeps lanes together as a latch does, but the kernel has no point there.
+enum class Point : u32 { ready, meeting, barrier, latch, pause };
 constexpr u32 RETURNED = ~0u, NO_FLAGS = ~0u;
 
 // When a SIMD group or a threadgroup last passed a barrier of each sort.

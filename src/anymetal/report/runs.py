@@ -13,24 +13,30 @@ from anymetal.report.formats import Format
 _COLUMNS = ("kernel", "device", "seconds", "timing", "name", "dtype", "shape", "values")
 
 
-def describe(result: ConfiguredRun, shown: int, style: Format) -> str:
-    """`shown` values of each array are printed; 0 is all of them."""
+def document(result: ConfiguredRun, shown: int) -> dict[str, Any]:
+    """It has `shown` values of each array; 0 is all of them."""
     outcome = result.outcome
-    arrays = [
-        {"name": name, "dtype": str(array.dtype), "shape": list(array.shape), "values": _first(array, shown)}
-        for name, array in outcome.arrays.items()
-    ]
+    problems = {"problems": list(map(asdict, result.problems)), "dropped_problems": result.dropped_problems}
+    return {
+        "kernel": outcome.function,
+        "device": outcome.device.name,
+        "seconds": outcome.seconds,
+        "timing": "measured",
+        **({"injected": result.injected} if result.injected else {}),
+        "buffers": [
+            {"name": name, "dtype": str(array.dtype), "shape": list(array.shape), "values": _first(array, shown)}
+            for name, array in outcome.arrays.items()
+        ],
+        **(problems if result.problems else {}),
+    }
+
+
+def describe(result: ConfiguredRun, shown: int, style: Format) -> str:
+    outcome = result.outcome
     if style != Format.human:
-        run = {
-            "kernel": outcome.function,
-            "device": outcome.device.name,
-            "seconds": outcome.seconds,
-            "timing": "measured",
-            **({"injected": result.injected} if result.injected else {}),
-        }
-        problems = {"problems": list(map(asdict, result.problems)), "dropped_problems": result.dropped_problems}
-        document = {**run, "buffers": arrays, **(problems if result.problems else {})}
-        return formats.machine_readable(style, document, [run | row for row in arrays] or [run], _COLUMNS)
+        whole = document(result, shown)
+        run = {key: value for key, value in whole.items() if key in (*_COLUMNS, "injected")}
+        return formats.machine_readable(style, whole, [run | row for row in whole["buffers"]] or [run], _COLUMNS)
     rows = []
     for name, array in outcome.arrays.items():
         values = " ".join(f"{value:.7g}" if isinstance(value, float) else str(value) for value in _first(array, shown))

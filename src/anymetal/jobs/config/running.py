@@ -100,7 +100,8 @@ class _Run:
             self._print_arrays("before", before)
         with self._stage("Shader Execution"):
             pauses.stop_at(BEFORE_COMMAND_BUFFER, debug, journal)
-            grid = kernel._grid_of(ready.positional, ready.bindings, ready.grid)
+            with self._timeline.span("Specialise kernel", SHADER, {"kernel": kernel.name}):
+                grid = kernel._grid_of(ready.positional, ready.bindings, ready.grid)
             plan = self._plan(ready, grid)
             findings = self._validate(plan)
             pauses.stop_at(BEFORE_ENCODER, debug, journal)

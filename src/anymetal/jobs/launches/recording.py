@@ -33,11 +33,15 @@ def save_launch(path: str | os.PathLike[str], kernel: Kernel, /, *positional: An
     """
     if not isinstance(kernel, Kernel):
         raise LaunchError(f"save_launch takes a kernel of a library, such as lib.saxpy, not {describe(kernel)}")
-    grid = {keyword: named.pop(keyword, None) for keyword in LAUNCH_KEYWORDS}
-    bindings = grid.pop("bindings")
-    job = _freeze(kernel, positional, named, bindings, grid, {}, kernel._tracks_writes)
+    job = freeze_call(kernel, positional, named)
     checks = kernel._checks and replace(kernel._checks, groups=None)  # The results are those of every group.
     record(replace(job, checks=checks), kernel.device, Path(path))
+
+
+def freeze_call(kernel: Kernel, positional: Sequence[Any], named: Mapping[str, Any]) -> Job:
+    arguments = dict(named)
+    grid = {keyword: arguments.pop(keyword, None) for keyword in LAUNCH_KEYWORDS}
+    return _freeze(kernel, positional, arguments, grid.pop("bindings"), grid, {}, kernel._tracks_writes)
 
 
 def freeze_job(job: Job, device: Device, notify: Notify) -> Job:

@@ -5,6 +5,7 @@
 
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -13,8 +14,11 @@ from pathlib import Path
 import numpy as np
 
 import anymetal as am
+from anymetal.analysis.profiler import counts, modelling, tracing
+from anymetal.analysis.profiler.devices import models_named
+from anymetal.jobs.launches.recording import freeze_call
 from benchmarks import advice_gains
-from benchmarks.workloads import HERE, KERNELS, Workload, classic, launcher
+from benchmarks.workloads import HERE, KERNELS, Workload, classic, launcher, print_table
 
 HARDWARE_METRICS = [
     "gpu__time_duration.sum",
@@ -95,12 +99,64 @@ def counters(collected: dict) -> dict[str, dict[str, float]]:
     return found
 
 
+def ours(source: Path, work: Workload) -> tuple[dict, dict]:
+    """The counts of the whole grid, and the H100's model."""
+    cpu, grid = am.device("cpu"), {"groups": work.groups, "group_size": work.group_size}
+    arguments = [*map(cpu.buffer, work.arrays), *(scalar.item() for scalar in work.scalars)]
+    job, models = freeze_call(am.load(source, cpu)[work.name], arguments, grid), models_named(["h100"])
+    counted = counts.counted(trace := tracing.trace(job, models, most_groups=0))
+    return counted, modelling.modelled(trace, counted, models, None)["devices"]["h100"]
+
+
+def compare(collected: dict) -> None:
+    def total(name: str) -> float:
+        return sum(value for metric, value in theirs.items() if re.fullmatch(name, metric))
+
+    def beside(count: int, true: float) -> list[str]:
+        return [f"{count:,}", f"{true:,.0f}", f"{count / true - 1:+.1%}" if true else "" if not count else "over"]
+
+    def hit_rates(cache: str, name: str) -> list[str]:
+        rate, true = model["hit_rates"][cache], total(f"{name}_hit.sum") / total(f"{name}_(hit|miss).sum")
+        return [f"{rate:.1%}", f"{true:.1%}", f"{100 * (rate - true):+.1f}"]
+
+    counted_rows, modelled_rows = [], []
+    for source, work in workloads():
+        (counted, model), theirs = ours(source, work), counters(collected)[work.name]
+        sectors = counted["device_sectors_read"] + counted["device_sectors_written"]
+        counted_rows.append(
+            [
+                f"`{work.name}`",
+                *beside(sectors, total(r"l1tex__t_sectors_pipe_lsu_mem_global_op_(ld|st)\.sum")),
+                *beside(counted["threadgroup_passes"], theirs[SOURCE_METRICS[0]]),
+                *beside(counted["bank_conflicts"], theirs[SOURCE_METRICS[0]] - theirs[SOURCE_METRICS[1]]),
+                f"{total('l1tex__data_bank_conflicts.*'):,.0f}",
+            ]
+        )
+        modelled_rows.append(
+            [
+                f"`{work.name}`",
+                *hit_rates("L1", "l1tex__t_sectors_pipe_lsu_mem_global_op_ld_lookup"),
+                *hit_rates("L2", "lts__t_sectors_srcunit_tex_op_read_lookup"),
+                f"{model['seconds'] * 1e6:.1f}",
+                f"{theirs['gpu__time_duration.sum'] / 1e3:.1f}",
+            ]
+        )
+    header = ["Kernel", "Sectors", "ncu", "Error", "Passes", "ncu", "Error", "Conflicts", "ncu", "Error", "Counter"]
+    print_table("Counted", header, counted_rows)
+    header = ["Kernel", "L1 hits", "ncu", "Points", "L2 hits", "ncu", "Points", "Time, µs", "ncu"]
+    print_table("Modelled", header, modelled_rows)
+
+
 if __name__ == "__main__":
     match sys.argv[1:]:
+        case []:
+            compare(collect())
         case ["launch", device]:
             launch_each(am.device(device))
         case ["collect", path]:
             Path(path).write_text(json.dumps(collected := collect(), indent=1))
             print(f"{path} has the counters of {len(counters(collected))} kernels")
+        case ["compare", path]:
+            compare(json.loads(Path(path).read_text()))
         case _:
             sys.exit(__doc__)

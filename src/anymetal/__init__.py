@@ -11,6 +11,7 @@ from anymetal.core.errors import CompileError, DeviceError, Error, Finding, Kern
 if TYPE_CHECKING:
     from anymetal import ops
     from anymetal.jobs.launches.recording import save_launch
+    from anymetal.profiling import Profile, profile
     from anymetal.runtime.batch import Batch
     from anymetal.runtime.buffer import Buffer
     from anymetal.runtime.device import Device
@@ -40,6 +41,7 @@ __all__ = [
     "Launch",
     "LaunchError",
     "Library",
+    "Profile",
     "Queue",
     "Sampler",
     "Texture",
@@ -49,6 +51,7 @@ __all__ = [
     "load",
     "metal_kernel",
     "ops",
+    "profile",
     "save_launch",
 ]
 
@@ -62,6 +65,7 @@ _HOMES = {
     "Kernel": "runtime.kernel",
     "Launch": "runtime.queue",
     "Library": "runtime.library",
+    "Profile": "profiling",
     "Queue": "runtime.queue",
     "Sampler": "runtime.sampler",
     "Texture": "runtime.texture",
@@ -70,6 +74,7 @@ _HOMES = {
     "devices": "runtime.discovery",
     "load": "runtime.library",
     "metal_kernel": "runtime.mlx_kernel",
+    "profile": "profiling",
     "save_launch": "jobs.launches.recording",
 }
 

@@ -9,7 +9,6 @@ import pytest
 
 from anymetal.analysis.profiler import measuring
 from anymetal.bench import sensors
-from anymetal.report import measurements
 from tests.support.kernels import build
 
 SOURCE = """kernel void k(device float* x, constant uint& turn, uint i [[thread_position_in_grid]]) {
@@ -35,7 +34,6 @@ def test_rates_follow_from_the_counts_and_a_leak_is_seen(device):
     assert (hot["flops_per_second"], hot["bytes_per_second"]) == (300 / hot["seconds"], 1200 / hot["seconds"])
     assert (measured["roofline"]["flops_per_byte"], measured["threadgroup_bytes"]) == (0.25, 256)
     assert measured["memory"]["leaked_bytes"] in (5, 15)
-    assert dict(measurements.rows(measured))["threadgroup memory"] == "256 bytes"
 
 
 def test_the_driver_tells_what_a_kernel_takes(cuda):

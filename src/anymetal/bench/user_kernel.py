@@ -2,22 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from anymetal.bench.restoring import Arrays, arrays_of, changed, restorer
 from anymetal.bench.result import Result, rates
-from anymetal.bench.stopwatch import Work
 from anymetal.bench.timing import Stopping, measure
 from anymetal.core.errors import InputError
 from anymetal.jobs import differences
 from anymetal.jobs import job as jobs
-from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.device import Device
-from anymetal.runtime.texture import Texture
-
-Arrays = dict[str, NDArray[Any]]
 
 
 class UserKernel:
@@ -34,11 +28,11 @@ class UserKernel:
         guarded = replace(prepared, kernel=prepared.kernel.options(timeout=job.timeout))
         trial, inputs = guarded.kernel._bound(prepared.positional, prepared.bindings, prepared.grid), self._arrays()
         self._first = jobs.execute(guarded).arrays
-        self._restorers = [_restorer(self._resident[name], inputs[name]) for name in _changed(inputs, self._first)]
+        self._restore = restorer(self._resident, inputs, self._first)
         for name in _newly_non_finite(inputs, self._first):
             notify(f"one launch leaves NaN or infinity in '{name}', which may change its speed")
         trial()
-        self._restores = restore or bool(_changed(self._first, self._arrays()))
+        self._restores = restore or bool(changed(self._first, self._arrays()))
         self._restore()
         trial()
         self._is_repeatable = not self._differences(self._arrays())
@@ -80,27 +74,12 @@ class UserKernel:
         )
 
     def _arrays(self) -> Arrays:
-        return {name: resource.numpy() for name, resource in self._resident.items()}
-
-    def _restore(self) -> None:
-        for restorer in self._restorers:
-            restorer()
+        return arrays_of(self._resident)
 
     def _differences(self, arrays: Arrays) -> list[str]:
         """Within the usual tolerance, since atomic sums of floats come in any order."""
-        changed = _changed(self._first, arrays)
-        return [d for name in changed for d in differences.mismatches(name, self._first[name], arrays[name], None)]
-
-
-def _restorer(resource: Buffer | Texture, original: NDArray[Any]) -> Work:
-    if isinstance(resource, Texture):
-        return lambda: resource.replace(original)
-    copy = resource.device.buffer(original)
-    return lambda: resource.copy_from(copy)
-
-
-def _changed(before: Arrays, after: Arrays) -> list[str]:
-    return [name for name in before if before[name].tobytes() != after[name].tobytes()]
+        names = changed(self._first, arrays)
+        return [d for name in names for d in differences.mismatches(name, self._first[name], arrays[name], None)]
 
 
 def _newly_non_finite(before: Arrays, after: Arrays) -> Iterator[str]:

@@ -18,6 +18,7 @@ from anymetal.cli import (
     doctor,
     list_kernels,
     load,
+    profile,
     routes,
     run,
     schema,
@@ -42,6 +43,7 @@ app.command("compile")(compile_files.compile_files)
 app.command("run")(run.run)
 app.command("check")(check.check)
 app.command("schema")(schema.schema)
+app.command("profile")(profile.profile)
 app.command("test")(test.test)
 app.command("tune")(tune.tune)
 app.add_typer(routes.app, name="routes")

@@ -60,7 +60,7 @@ def _rows(measured: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if "max_threads_per_group" in measured:
         yield "largest group", f"{measured['max_threads_per_group']} threads"
     yield "threadgroup memory", f"{measured['threadgroup_bytes']:,} bytes"
-    live = f"{memory['allocations']}, of {memory['allocated_bytes']:,} bytes"
+    live = f"{len(memory['allocations'])}, of {sum(memory['allocations'].values()):,} bytes"
     yield "allocations", f"{live}; launching leaked {memory['leaked_bytes']:,}"
     if readings := measured["sensors"]:
         yield "sensors", ", ".join(_SENSORS[name].format(value) for name, value in readings.items())

@@ -7,7 +7,7 @@ from anymetal.jobs.suites.results import CaseResult, Status, SuiteResult
 from anymetal.report import suites
 from anymetal.report.markup import as_html, child, new_page
 
-_STYLE = Path(__file__).with_suffix(".css")
+_STYLE = Path(__file__).with_name("page.css")
 _HEADINGS = {"Case": "", "Status": "", "ms": "number", "MB": "number", "Assertions": "number", "Message": ""}
 
 

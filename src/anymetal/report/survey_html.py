@@ -15,7 +15,7 @@ from anymetal.report.formats import Row
 from anymetal.report.markup import as_html, child, new_page
 from anymetal.report.plots import Axis, Mark, Series, plot
 
-_STYLES = (Path(__file__).with_name("suite_html.css"), Path(__file__).with_suffix(".css"))
+_STYLES = [Path(__file__).with_name(name) for name in ("page.css", "plots.css", "survey_html.css")]
 _RATES = {"gflops": ("GFLOP/s", 1), "gib_per_second": ("GiB/s", 1), "bytes_per_second": ("GiB/s", 2**-30)}
 _HEADINGS = ("Benchmark", "Route", "Rate", "p50", "p95", "Noise", "Clock", "Result")
 

@@ -48,7 +48,7 @@ class Pool:
         self._drop_finished_work = drop_finished_work
         self._free: dict[tuple[int, bool], list[int]] = defaultdict(list)
         self._lock = threading.RLock()  # The garbage collector can release while we allocate.
-        self._in_use = self._pooled = self.live_allocations = 0
+        self._in_use = self._pooled = 0
         # A GPU with memory of its own takes longer to allocate a large block than to fill it.
         device = backend.capabilities
         self.limit = max(MAX_POOLED_BYTES, 0 if device.shares_host_memory else device.memory_bytes // 16)
@@ -64,7 +64,6 @@ class Pool:
             address = self._reuse(capacity, shared) or self._allocate_new(size, capacity, shared)
         with self._lock:
             self._in_use += size
-            self.live_allocations += 1
         return Allocation(self, address, size, shared)
 
     def _reuse(self, capacity: int, shared: bool) -> int | None:
@@ -91,7 +90,6 @@ class Pool:
         capacity = _capacity(size)
         with self._lock:
             self._in_use -= size
-            self.live_allocations -= 1
             if self._pooled + capacity <= self.limit and len(self._free[capacity, shared]) < KEPT_PER_SIZE:
                 self._pooled += capacity
                 self._free[capacity, shared].append(address)

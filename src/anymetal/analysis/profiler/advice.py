@@ -24,24 +24,28 @@ def _sectors(counts: Counts) -> int:
     return int(counts["device_sectors_read"] + counts["device_sectors_written"])
 
 
+def _own_accesses(counted: Counts) -> list[Counts]:
+    return [line for line in counted["lines"] if not line["moves_matrices"]]
+
+
 def _matters(wasted: int, counted: Counts) -> bool:
     """Of sectors or bank passes, beside the kernel's other traffic and its arithmetic."""
     return bool(10 * wasted >= _sectors(counted) + counted["threadgroup_passes"] + counted["simd_group_operations"] / 2)
 
 
 def _uncoalesced(counted: Counts) -> Iterator[dict[str, Any]]:
-    for line, (way, accesses) in itertools.product(counted["lines"], (("read", "Loads"), ("written", "Stores"))):
+    for line, (way, accesses) in itertools.product(_own_accesses(counted), (("read", "Loads"), ("written", "Stores"))):
         sectors, needed = line[f"device_sectors_{way}"], line[f"needed_sectors_{way}"]
         if sectors >= 2 * needed > 0 and _matters(sectors - needed, counted):
             message = (
-                f"{accesses} are not coalesced: they touch {sectors:,} sectors where {needed:,} would hold their bytes. "
+                f"{accesses} are not coalesced: they touch {sectors:,} sectors where {needed:,} would do. "
                 "Let neighbouring threads access neighbouring addresses, or reorder through threadgroup memory."
             )
             yield _at(line, message, **{f"device_sectors_{way}": sectors, f"needed_sectors_{way}": needed})
 
 
 def _bank_conflicts(counted: Counts) -> Iterator[dict[str, Any]]:
-    for line in counted["lines"]:
+    for line in _own_accesses(counted):
         conflicts, passes = line["bank_conflicts"], line["threadgroup_passes"]
         if 2 * conflicts >= passes > 0 and _matters(conflicts, counted):
             message = (
@@ -60,7 +64,8 @@ def _divergence(counted: Counts) -> Iterator[dict[str, Any]]:
     if line["divergent_branches"] and operations <= 0.6 * slots and issued >= 4 * waits:
         message = (
             f"Lanes diverge at {line['divergent_branches']:,} of this line's {line['branches']:,} branches, and the "
-            f"kernel's operations use {operations / slots:.0%} of their lanes. Give a SIMD group threads that go one way."
+            f"kernel's operations use {operations / slots:.0%} of their lanes. "
+            "Give each SIMD group threads that go the same way."
         )
         yield _at(line, message, divergent_branches=line["divergent_branches"], branches=line["branches"])
 
@@ -78,7 +83,8 @@ def _contended_atomics(counted: Counts) -> Iterator[dict[str, Any]]:
 
 def _repeated_reads(counted: Counts) -> Iterator[dict[str, Any]]:
     read, distinct = counted["device_bytes_read"], counted["device_sectors_new_to_group"] * SECTOR_BYTES
-    if read >= 12 * distinct > 0 and read >= 128 * counted["threads"] and not counted["threadgroup_requests"]:
+    is_tiled = counted["threadgroup_requests"] or any(line["moves_matrices"] for line in counted["lines"])
+    if read >= 12 * distinct > 0 and read >= 128 * counted["threads"] and not is_tiled:
         line = max(counted["lines"], key=lambda line: line["device_bytes_read"])
         message = (
             f"A threadgroup reads each byte of device memory {read / distinct:.0f} times, {read:,} bytes in all. "

@@ -41,9 +41,10 @@ def counted(trace: Trace) -> dict[str, Any]:
     for line, (executions, divergent) in zip(trace.notes["branches"], trace.branches.tolist(), strict=True):
         counts[line]["branches"] += executions
         counts[line]["divergent_branches"] += divergent
-    lines = [
+    lines: list[dict[str, Any]] = [
         {"file": file, "line": line, "source": trace.source.at(file, line).strip()}
         | {name: round(found[name]) for name in LINE_COUNTS}
+        | {"moves_matrices": [file, line] in trace.notes["matrix_lines"]}
         for (file, line), found in zip(trace.notes["lines"], counts, strict=True)
     ]
     groups = math.prod(trace.grid.groups)
@@ -81,7 +82,7 @@ def _add_stretches(trace: Trace, counts: _Lines) -> None:
 
 
 def _add_traffic(trace: Trace, counts: _Lines) -> None:
-    for (line, flags, _), by_space in zip(trace.notes["accesses"], trace.traffic.tolist(), strict=True):
+    for (line, flags), by_space in zip(trace.notes["accesses"], trace.traffic.tolist(), strict=True):
         found, way = counts[line], "written" if flags & Flag.WRITES else "read"
         for space, row in zip(SPACES, by_space, strict=True):
             traffic = dict(zip(TRAFFIC, row, strict=True))

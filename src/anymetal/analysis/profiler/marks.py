@@ -20,6 +20,7 @@ _NOT_ARITHMETIC = re.compile(
     r"|floor|ceil|trunc|rint|round|nextafter"
 )
 _FLOAT_TOTAL = re.compile(r"combine_stepI(f|DF16_)\w*?(3Sum|7Product)")
+_MOVES_MATRICES = re.compile(r"simdgroup_load|simdgroup_store|8matmul2d\w*3run|cooperative_tensor\w*(4load|5store)")
 _MATRIX_FLOPS_PER_LANE = 2 * 8 * 8 * 8 // 32
 
 
@@ -36,6 +37,12 @@ def mark(module: Module, places: list[Place]) -> set[tuple[str, int]]:
         if is_users:
             _mark_branches(function)
     return lines
+
+
+def matrix_lines(module: Module, places: list[Place]) -> set[tuple[str, int]]:
+    """Where the library chooses which lane touches which element, and a GPU may choose otherwise."""
+    calls = (found for function in module.definitions() for found in function.instructions() if AT in found.metadata)
+    return {places[int(call.metadata[AT][1:])][:2] for call in calls if _MOVES_MATRICES.search(call.callee)}
 
 
 def _mark_work(block: Block, places: list[Place], is_users: bool) -> set[tuple[str, int]]:

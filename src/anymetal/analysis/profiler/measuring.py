@@ -1,17 +1,44 @@
 """The `measured` part of a profile: what the chosen device itself says of a launch."""
 
+import contextlib
+import io
 import resource
 import sys
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 from anymetal.analysis.profiler import roofs
-from anymetal.bench import sensors, throttling, timing
+from anymetal.bench import restoring, sensors, throttling, timing
 from anymetal.bench.stopwatch import Work, stopwatch_of
+from anymetal.jobs import job as jobs
+from anymetal.runtime.device import Device
 from anymetal.runtime.kernel import BoundLaunch, Kernel
 
 _SLOW_SECONDS = 0.05  # A longer launch gets fewer samples, and no cold ones, since caches hardly matter to it.
 _LEAK_LAUNCHES = 3
+
+
+def measure_job(job: jobs.Job, device: Device, counted: Mapping[str, Any]) -> dict[str, Any]:
+    prepared = jobs.prepare(job, jobs.kernel_of(job, device), lambda _: None)
+    launch = prepared.kernel._bound(prepared.positional, prepared.bindings, prepared.grid)
+    moved = (counted.get(f"{space}_bytes_{way}", 0) for space in ("device", "texture") for way in ("read", "written"))
+    # The job's first launch has printed the kernel's log.
+    with contextlib.redirect_stderr(io.StringIO()) if prepared.kernel._code().logs else contextlib.nullcontext():
+        reset = _reset_if_needed(prepared.resident, launch)
+        measured = measure(prepared.kernel, launch, counted.get("flops", 0), sum(moved), reset)
+    measured["memory"]["allocations"] = {name: jobs.size_of(array) for name, array in prepared.resident.items()}
+    return measured | {"inputs_restored": reset is not None}
+
+
+def _reset_if_needed(resident: restoring.Resident, launch: BoundLaunch) -> Work | None:
+    """It is, where a second launch gives other results than the first."""
+    inputs = restoring.arrays_of(resident)
+    launch()
+    first = restoring.arrays_of(resident)
+    launch()
+    drifts = restoring.changed(first, restoring.arrays_of(resident))
+    return restoring.restorer(resident, inputs, first) if drifts else None
 
 
 def measure(
@@ -30,7 +57,7 @@ def measure(
     for _ in range(1 if is_slow else _LEAK_LAUNCHES):
         launch()
     device.synchronize()
-    memory = _memory(kernel, before)
+    leaked = max(device.memory_usage().in_use - before, 0)
 
     stopping = timing.Stopping(min_samples=2 if is_slow else 5, max_seconds=0.3, warm_up_seconds=0 if is_slow else 0.02)
     options: dict[str, Any] = {
@@ -58,19 +85,13 @@ def measure(
         },
         "threadgroup_bytes": run.shape.threadgroup_bytes,
         **({name: value for name, value in asdict(usage).items() if value is not None} if usage else {}),
-        "memory": memory,
+        "memory": {"leaked_bytes": leaked, "process_peak_bytes": _peak_bytes()},
         "sensors": readings,
     }
 
 
-def _memory(kernel: Kernel, before: int) -> dict[str, int]:
-    in_use, peak = kernel.device.memory_usage().in_use, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return {
-        "allocations": kernel.device._pool.live_allocations,
-        "allocated_bytes": in_use,
-        "leaked_bytes": max(in_use - before, 0),
-        "process_peak_bytes": peak * (1 if sys.platform == "darwin" else 1024),
-    }
+def _peak_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def _timed(samples: timing.Samples, flops: float, device_bytes: float) -> dict[str, Any]:

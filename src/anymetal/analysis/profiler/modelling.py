@@ -21,7 +21,7 @@ ASSUMPTIONS = (
     "Threadgroups go to the units in turn, and run one after another.",
     "Each operation and each request takes one issue slot. A unit serves four sectors or one bank pass in a cycle.",
     "A read waits for its slowest sector, and the resident SIMD groups wait at the same time.",
-    "`seconds` is the slowest of issue, units' ports, memory and latency; `serial_seconds` is their sum.",
+    "The time is the sum of those for issue, the units' ports, memory and latency. With full overlap it is the largest.",
 )
 LOW_END_ASSUMPTIONS = (
     "Power goes with the units and the cube of the clock.",
@@ -85,7 +85,7 @@ def weakened(model: DeviceModel, low_end: LowEnd) -> tuple[DeviceModel, float]:
 
 def _by_line(trace: Trace, by_access: _Floats) -> _Floats:
     sums = np.zeros((len(trace.notes["lines"]), *by_access.shape[1:]))
-    np.add.at(sums, np.array([line for line, *_ in trace.notes["accesses"]], int), by_access)
+    np.add.at(sums, np.array([line for line, _ in trace.notes["accesses"]], int), by_access)
     return sums
 
 
@@ -121,5 +121,5 @@ def _seconds_by_line(trace: Trace, counted: dict[str, Any], model: DeviceModel, 
 
 def _time(parts: dict[str, _Floats]) -> dict[str, Any]:
     totals = {name: float(seconds.sum()) for name, seconds in parts.items()}
-    slowest = max(totals, key=totals.__getitem__)
-    return {"seconds": totals[slowest], "serial_seconds": sum(totals.values()), "bound_by": slowest, "parts": totals}
+    largest = max(totals, key=totals.__getitem__)
+    return {"seconds": sum(totals.values()), "overlapped_seconds": totals[largest], "mostly": largest, "parts": totals}

@@ -31,11 +31,13 @@ class Tracer(Observer):
         self._lines: dict[tuple[str, int], int] = {}
         self._instances: dict[object, int] = {}  # A line has one for each place that it is inlined at.
         self._stretches: list[dict[str, Any]] = []
-        self._accesses: list[tuple[int, int, bool]] = []  # its line, its flags, and whether the library makes it
+        self._accesses: list[tuple[int, int]] = []  # the line and the flags
         self._branches: list[int] = []
-        self._polls = False
+        self._matrix_lines: set[tuple[str, int]] = set()
+        self._polls = False  # whether a threadgroup may wait for another
 
     def mark(self, module: Module, located: Located) -> None:
+        self._matrix_lines = marks.matrix_lines(module, located.places)
         self._lines = {line: number for number, line in enumerate(sorted(marks.mark(module, located.places)))}
 
     def write(self, module: Module, edits: Edits, sites: Sites) -> None:
@@ -55,6 +57,7 @@ class Tracer(Observer):
             "stretches": self._stretches,
             "accesses": self._accesses,
             "branches": self._branches,
+            "matrix_lines": sorted(self._matrix_lines),
             "polls": self._polls,
         }
 
@@ -116,5 +119,5 @@ class Tracer(Observer):
                 self._polls |= ranks.reads_other_threads(found) and not accumulates
 
     def _add_access(self, found: Instruction, flags: Flag) -> int:
-        self._accesses.append((self._line_of(found), int(flags), self._sites.is_in_library(found)))
+        self._accesses.append((self._line_of(found), int(flags)))
         return len(self._accesses) - 1

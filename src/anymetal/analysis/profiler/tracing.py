@@ -17,7 +17,6 @@ from anymetal.core.launch import Grid
 from anymetal.core.reflection import EntryPoint
 from anymetal.core.types import Pointer, TensorType, round_up
 from anymetal.jobs import job as jobs
-from anymetal.jobs.snapshot import ALIGNMENT
 from anymetal.runtime import discovery
 from anymetal.runtime.checking import CheckedLaunch
 from anymetal.runtime.kernel import Kernel
@@ -40,10 +39,11 @@ TRAFFIC = (
     "collisions",
 )
 MAX_SAMPLE = 1 << 16
-_EFFORT = 150_000_000  # in events, so that the sample is the same on every machine
+_EFFORT = 100_000_000  # in events, so that the sample is the same on every machine
 _EFFORT_OF_A_THREAD = 8
 _MAX_STEPS = 1 << 34
 _REQUESTS_BYTES, _SEEN_BYTES = 288 << 14, 8 << 18
+_KEPT_ALIGNMENT = 16  # Past it, where NumPy puts an array is chance.
 _LARGEST_CONSTANTS = 64 << 10  # Larger ones go through the data caches.
 
 
@@ -103,7 +103,7 @@ def _run(job: jobs.Job, kernel: Kernel, models: Sequence[DeviceModel], group_cou
         session.pin(_object_rows(kernel, session), np.uint64),
         stretches.ctypes.data,
         branches.ctypes.data,
-        session.pin([(flags, 0, 0, 0, 0) for _, flags, _ in notes["accesses"]], np.uint64),
+        session.pin([(flags, 0, 0, 0, 0) for _, flags in notes["accesses"]], np.uint64),
         traffic.ctypes.data,
         session.reserve(_REQUESTS_BYTES).ctypes.data,
         session.reserve(_SEEN_BYTES).ctypes.data,
@@ -137,7 +137,7 @@ def _object_rows(kernel: Kernel, session: Session) -> list[tuple[int, int, bool]
         is_variable = number > len(kernel._entry.resources) + 1 and memory.space == "table"
         space = declared.get(number, "constant" if is_variable else memory.space)
         if memory.address >= end:
-            shift = round_up(end + shift, 512) + memory.address % ALIGNMENT - memory.address
+            shift = round_up(end + shift, 512) + memory.address % _KEPT_ALIGNMENT - memory.address
         end = max(end, memory.address + memory.size)
         is_cached = space in ("device", "texture") or (space == "constant" and memory.size > _LARGEST_CONSTANTS)
         rows[number] = SPACES.index(space) if space in SPACES else len(SPACES), memory.address + shift, is_cached

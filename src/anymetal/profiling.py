@@ -1,0 +1,47 @@
+"""`am.profile`"""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from anymetal.analysis.profiler.devices import MODELS
+from anymetal.analysis.profiler.profile import JobProfile, profile_job
+from anymetal.core.errors import LaunchError, warn
+from anymetal.core.files import atomic_output
+from anymetal.jobs.launches.recording import freeze_call
+from anymetal.jobs.timeline import Timeline
+from anymetal.report import formats, profile_html, profiles, traces
+from anymetal.runtime.kernel import Kernel
+from anymetal.runtime.values import describe
+
+
+class Profile:
+    """The four parts are those of `anymetal profile --format json`. `str` gives its text."""
+
+    def __init__(self, result: JobProfile) -> None:
+        self._result = result
+        self.measured: dict[str, Any] = result.measured
+        self.counted: dict[str, Any] = result.counted or {}
+        self.modelled: dict[str, Any] = result.modelled or {}
+        self.advice: list[dict[str, Any]] = result.advice
+
+    def __str__(self) -> str:
+        return profiles.describe(self._result, 10, formats.Format.human)
+
+    def to_json(self) -> str:
+        return profiles.describe(self._result, 10, formats.Format.json)
+
+    def save_html(self, path: str | os.PathLike[str]) -> None:
+        with atomic_output(path) as file:
+            file.write(profile_html.render(self._result).encode())
+
+    def save_perfetto(self, path: str | os.PathLike[str]) -> None:
+        traces.write_json(Path(path), traces.perfetto_trace(self._result.timeline))
+
+
+def profile(kernel: Kernel, /, *positional: Any, **named: Any) -> Profile:
+    """Profiles the call `kernel(*positional, **named)`, on copies of the arguments."""
+    if not isinstance(kernel, Kernel):
+        raise LaunchError(f"profile takes a kernel of a library, such as lib.saxpy, not {describe(kernel)}")
+    job = freeze_call(kernel, positional, named)
+    return Profile(profile_job(job, kernel.device, warn, Timeline(), MODELS))

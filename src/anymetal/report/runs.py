@@ -37,15 +37,18 @@ def describe(result: ConfiguredRun, shown: int, style: Format) -> str:
         whole = document(result, shown)
         run = {key: value for key, value in whole.items() if key in (*_COLUMNS, "injected")}
         return formats.machine_readable(style, whole, [run | row for row in whole["buffers"]] or [run], _COLUMNS)
-    rows = []
-    for name, array in outcome.arrays.items():
-        values = " ".join(f"{value:.7g}" if isinstance(value, float) else str(value) for value in _first(array, shown))
-        rows.append([name, f"{array.dtype}{list(array.shape)}", values + (" ..." if 0 < shown < array.size else "")])
     device = f"{outcome.device.name} ({outcome.device.description})"
     faults = "".join(f"; {count:,} {kind.replace('_', ' ')} injected" for kind, count in result.injected.items())
-    return (
-        f"{outcome.function} on {device}: {outcome.seconds * 1e3:.3f} ms, measured{faults}\n{formats.table(rows, '  ')}"
-    )
+    heading = f"{outcome.function} on {device}: {outcome.seconds * 1e3:.3f} ms, measured{faults}"
+    return f"{heading}\n{array_table(outcome.arrays, shown)}"
+
+
+def array_table(arrays: dict[str, NDArray[Any]], shown: int) -> str:
+    rows = []
+    for name, array in arrays.items():
+        values = " ".join(f"{value:.7g}" if isinstance(value, float) else str(value) for value in _first(array, shown))
+        rows.append([name, f"{array.dtype}{list(array.shape)}", values + (" ..." if 0 < shown < array.size else "")])
+    return formats.table(rows, "  ")
 
 
 def _first(array: NDArray[Any], count: int) -> list[Any]:

@@ -13,6 +13,7 @@ from anymetal.cli import (
     check,
     compare,
     compile_files,
+    debug,
     devices,
     diff,
     doctor,
@@ -44,6 +45,7 @@ app.command("run")(run.run)
 app.command("check")(check.check)
 app.command("schema")(schema.schema)
 app.command("profile")(profile.profile)
+app.command("debug")(debug.debug)
 app.command("test")(test.test)
 app.command("tune")(tune.tune)
 app.add_typer(routes.app, name="routes")

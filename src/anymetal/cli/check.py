@@ -17,24 +17,29 @@ if TYPE_CHECKING:
 
 _MAX_CHOSEN_GROUPS = 1 << 20
 
+Severities = Annotated[
+    list[str] | None,
+    typer.Option("--severity", metavar="KIND=LEVEL", help="error, warning or ignore; as in non-finite=error."),
+]
+SuppressionFiles = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="A file that lists findings to ignore.")
+]
+OnlyGroups = Annotated[
+    list[str] | None,
+    typer.Option(metavar="GROUP", help="Run only this threadgroup: X,Y,Z, an index, FIRST..LAST, or last."),
+]
+MaxSteps = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="The steps of one threadgroup, past which it hangs.")
+]
+
 
 @takes_job
 def check(
     options: JobOptions,
-    severities: Annotated[
-        list[str] | None,
-        typer.Option("--severity", metavar="KIND=LEVEL", help="error, warning or ignore; as in non-finite=error."),
-    ] = None,
-    suppressions: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="A file that lists findings to ignore.")
-    ] = None,
-    only_groups: Annotated[
-        list[str] | None,
-        typer.Option(metavar="GROUP", help="Run only this threadgroup: X,Y,Z, an index, FIRST..LAST, or last."),
-    ] = None,
-    max_steps: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="The steps of one threadgroup, past which it hangs.")
-    ] = None,
+    severities: Severities = None,
+    suppressions: SuppressionFiles = None,
+    only_groups: OnlyGroups = None,
+    max_steps: MaxSteps = None,
     device: DeviceOption = None,
     show: Annotated[
         int, typer.Option(min=0, metavar="N", help="Accepted as for run; no array is printed.", hidden=True)
@@ -56,7 +61,7 @@ def check(
     from anymetal.runtime import discovery
 
     job, chosen = options.job(), discovery.device("cpu" if device in (None, "auto") else device)
-    job.checks = _checks(severities, suppressions, only_groups, max_steps)
+    job.checks = checks_from_options(severities, suppressions, only_groups, max_steps)
     try:
         found = jobs.run(job, chosen, common.note).findings
     except KernelFault as fault:
@@ -67,7 +72,7 @@ def check(
     raise typer.Exit(any(finding.severity == "error" for finding in found))
 
 
-def _checks(
+def checks_from_options(
     severities: list[str] | None, suppressions: list[Path] | None, only_groups: list[str] | None, max_steps: int | None
 ) -> "Checks":
     from anymetal.sanitizer.checks import DEFAULT_STEPS, Checks

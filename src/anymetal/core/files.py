@@ -17,6 +17,10 @@ _MARKS = [
 ]
 
 
+def encoding_of(start: bytes) -> str:
+    return next((name for mark, name in _MARKS if start.startswith(mark)), "utf-8-sig")
+
+
 def read_text(path: str | os.PathLike[str], limit: int) -> str:
     try:
         with open(path, "rb") as file:
@@ -25,9 +29,8 @@ def read_text(path: str | os.PathLike[str], limit: int) -> str:
         raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None
     if len(data) > limit:
         raise InputError(f"{path}: larger than the limit of {limit >> 20} MiB")
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
     try:
-        text = data.decode(encoding)
+        text = data.decode(encoding_of(data))
     except UnicodeDecodeError:
         text = data.decode("cp1252", errors="replace")
     if "\0" in text:

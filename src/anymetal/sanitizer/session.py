@@ -70,7 +70,7 @@ class Session:
         self.objects = [Memory("", "table"), *parameters, *self._variables(), *others]
         if len(self.objects) > MAX_OBJECTS:
             raise LaunchError(f"a checked launch can reach up to {MAX_OBJECTS:,} arrays, not {len(self.objects):,}")
-        shared_flags, local_bytes = self._place_own_memory()
+        shared_flags, self.local_bytes = self._place_own_memory()
         threads, sites = grid.threads_per_group, code.sites
         # The odd line keeps the tops of the stacks out of each other's cache sets.
         stack_bytes = round_up(code.stack_bytes + (32 << 10), 4096) + 320
@@ -87,9 +87,9 @@ class Session:
             len(self.objects),
             self.pin([site[1:5] for site in sites], np.uint32),
             stacks.ctypes.data,
-            *(self.reserve(threads * size).ctypes.data for size in (local_bytes, 4 * local_bytes)),
+            *(self.reserve(threads * size).ctypes.data for size in (self.local_bytes, 4 * self.local_bytes)),
             stack_bytes,
-            local_bytes,
+            self.local_bytes,
             shared_flags.ctypes.data,
             self.reserve(4 * shared_flags.size).ctypes.data,
             shared_flags.size,

@@ -40,6 +40,10 @@ class SourceLines:
                 self._add(file, read_text(file, MAX_SOURCE_BYTES))
         return self._files[file].get(line, "")
 
+    def length_of(self, file: str) -> int:
+        self.at(file, 1)
+        return max((number for number, text in self._files[file].items() if text.strip()), default=0)
+
 
 class _Rule(NamedTuple):
     kinds: list[str]

@@ -1,0 +1,94 @@
+"""Threads by their position in the grid, and the order in which their threadgroups run."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+from anymetal.analysis.debugger.errors import CommandError
+from anymetal.analysis.debugger.execution import Execution
+from anymetal.core.launch import SIMD_WIDTH, Size3
+from anymetal.sanitizer.session import position_in
+from anymetal.sanitizer.sites import Flag
+
+_FAR_THREADS, _MAX_REORDERED_GROUPS = 1 << 16, 1 << 22
+
+
+def _flat(position: Sequence[int], sizes: Sequence[int]) -> int:
+    return position[0] + sizes[0] * (position[1] + sizes[1] * position[2])
+
+
+class Threads:
+    """An `id` is a flat position in the grid, and an `index` one in the threadgroup that is running."""
+
+    def __init__(self, execution: Execution) -> None:
+        self._execution, self._session, self._grid = execution, execution.session, execution.session.grid
+        self._axes = 3 if self._grid.threads[2] > 1 else 2 if self._grid.threads[1] > 1 else 1
+
+    @property
+    def _started(self) -> int:
+        return int(self._execution.control.groups_started)
+
+    @property
+    def _order(self) -> Sequence[int]:
+        return self._session.chosen or range(math.prod(self._grid.groups))
+
+    def parse(self, text: str) -> int:
+        if not re.fullmatch(r"\(?\s*\d{1,19}(\s*,\s*\d{1,19}){0,2}\s*\)?", text):
+            raise CommandError(f"a thread is N or X,Y,Z, not '{text}'")
+        position, sizes = [int(number) for number in re.findall(r"\d+", text)], self._grid.threads
+        limits = sizes if len(position) > 1 else [math.prod(sizes)]
+        if any(at >= limit for at, limit in zip(position, limits, strict=False)):
+            raise CommandError(f"there is no thread {text} in a grid of {' x '.join(map(str, sizes[: self._axes]))}")
+        thread = _flat([*position, 0, 0], sizes)
+        if self.group_of(thread) not in self._order:
+            raise CommandError(f"thread {text} is in none of the threadgroups that were chosen")
+        return thread
+
+    def group_of(self, thread: int) -> int:
+        position = zip(position_in(thread, self._grid.threads), self._grid.group_size, strict=True)
+        return _flat([at // size for at, size in position], self._grid.groups)
+
+    def indices(self) -> range:
+        group = self._session.position_of(self._started - 1, 0)[0]
+        sizes = zip(self._grid.group_size, self._grid.threads, group, strict=True)
+        return range(math.prod(min(size, threads - at * size) for size, threads, at in sizes))
+
+    def lanes_beside(self, index: int) -> range:
+        first = index - index % SIMD_WIDTH
+        return self.indices()[first : first + SIMD_WIDTH]
+
+    def id_of(self, index: int) -> int:
+        return int(self._execution.whereabouts[index].id)
+
+    def index_of(self, thread: int) -> int | None:
+        return next((index for index in self.indices() if self.id_of(index) == thread), None)
+
+    def is_past(self, thread: int) -> bool:
+        """Whether its threadgroup has finished."""
+        return self._order.index(self.group_of(thread)) < self._started - 1
+
+    def name(self, thread: int) -> str:
+        return f"thread {thread}" + f" {self._spelled(position_in(thread, self._grid.threads))}" * (self._axes > 1)
+
+    def group_name(self, thread: int) -> str:
+        return f"threadgroup {self._spelled(position_in(self.group_of(thread), self._grid.groups))}"
+
+    def _spelled(self, position: Size3) -> str:
+        return str(position[: self._axes] if self._axes > 1 else position[0])
+
+    def hurry(self, threads: Iterable[int]) -> bool:
+        """Moves their threadgroups to the front, if they are far off. Returns whether it did.
+
+        Metal promises no order, but a kernel that reads atomics may wait for an earlier group all the same.
+        """
+        order, sites = self._order, self._session.code.sites
+        polls = any(site.flags & Flag.POLLS or (site.flags & Flag.ATOMIC and site.flags & Flag.READS) for site in sites)
+        if polls or len(order) > _MAX_REORDERED_GROUPS:
+            return False
+        places = sorted({at for thread in threads if (at := order.index(self.group_of(thread))) >= self._started})
+        if not places or (places[-1] - self._started - len(places)) * self._grid.threads_per_group < _FAR_THREADS:
+            return False
+        wanted = dict.fromkeys(order[at] for at in places)
+        rest = (group for group in order[self._started :] if group not in wanted)
+        self._session.reorder([*order[: self._started], *wanted, *rest])
+        return True

@@ -17,7 +17,7 @@ def photo(folder):
 def test_an_image_as_a_buffer_follows_the_other_buffers(run, photo, keys):
     result = run("copy_floats", buffers=OUT, image_buffers=[OLD_STYLE | keys])
     np.testing.assert_allclose(result.arrays["out"], photo.reshape(-1) / 255, rtol=1e-6)
-    assert result.err == ""
+    assert result.err == "" if keys else "four values a pixel" in result.err
 
 
 def test_type_is_a_buffers_element(run, photo):

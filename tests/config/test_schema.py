@@ -111,6 +111,12 @@ def test_a_mistake_stops_the_run_only_where_it_would_change_it(run, keys, status
     assert result.status == status and message in result.err
 
 
+def test_a_config_may_have_any_name(cli, folder):
+    (folder / "my config").write_text("// gpumkat's reader allows this\n" + json.dumps(EVERYTHING))
+    assert cli("run", "my config").out.startswith("twice on cpu")
+    assert "name the kernel" in cli("run", "kernels.metal").err
+
+
 def test_gpumkats_command_lines(cli, folder):
     def routed(*words):
         return spellings.normalised(list(words), (), {"run", "list"})

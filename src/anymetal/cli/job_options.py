@@ -65,6 +65,7 @@ class JobOptions:
         return job
 
     def _described(self, loads_metallib: bool, notify: "Notify", seen: "Seen") -> "Job":
+        from anymetal.jobs.document import holds_object
         from anymetal.jobs.job import Argument, Job, parse_value
         from anymetal.jobs.job_file import read_job
         from anymetal.jobs.launches import archive, reader
@@ -77,7 +78,7 @@ class JobOptions:
         files: list[Path] = []
         file, words = locate(self.file), self.words or []
         is_saved = archive.is_launch(file)
-        if is_saved or file.suffix.lower() == ".json":
+        if is_saved or file.suffix.lower() == ".json" or (not words and holds_object(file)):
             if words:
                 kind = "a saved launch" if is_saved else "a job file"
                 raise InputError(f"{kind} names its own kernel and arguments, so '{words[0]}' has no place")

@@ -51,6 +51,15 @@ def parse_json(text: str, origin: str) -> Any:
         raise InputError(f"{origin}: nested too deeply, or holds a number of absurd length") from None
 
 
+def holds_object(file: Path) -> bool:
+    """Whether a file, whatever its name, starts as a JSON object does. No Metal source can."""
+    try:
+        text = read_text(file, MAX_BYTES) if os.path.isfile(file) else ""
+    except InputError:
+        return False
+    return _COMMENT.sub("", text).lstrip().startswith("{")
+
+
 class Section:
     """One JSON object. A key whose value is null counts as absent."""
 

@@ -108,6 +108,7 @@ class Picture:
     mipmaps: bool = False
     # The rest come from `image_buffers`.
     is_buffer: bool = False
+    is_old_style: bool = False  # and a buffer, since the kernel has no texture for it
     element: str = ""  # the type of a buffer's values
     usage: tuple[str, ...] | None = None
 
@@ -135,6 +136,8 @@ class Picture:
                 return f"is a {kind.name}, but its texture_usage lacks {' and '.join(lacking)}, which Metal requires"
         if isinstance(kind, Pointer) and self.element and self._element_for(kind) != element_type(self.element)[0]:
             return f"has the type {self.element}, but the kernel takes {kind.name}, so it holds floats"
+        if isinstance(kind, Pointer) and self.is_old_style and isinstance(kind.pointee, Scalar):
+            return 'holds four values a pixel (RGBA), not one of grey; "backend": "buffer" confirms that'
         return None
 
     def _element_for(self, kind: Type) -> np.dtype[Any]:

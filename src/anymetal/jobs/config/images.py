@@ -31,7 +31,9 @@ def read_images(top: Section, buffers: list[Argument], notify: Notify) -> list[A
             image.target = free_buffer(position)
     for section, image in zip(sections, images, strict=True):
         if not section.unknown(_OLD_STYLE):
-            image.fallback = Argument(image.name, free_buffer(0), replace(image.value, is_buffer=True))
+            image.fallback = Argument(
+                image.name, free_buffer(0), replace(image.value, is_buffer=True, is_old_style=True)
+            )
     return images
 
 

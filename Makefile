@@ -47,10 +47,10 @@ bench: .venv/.base
 	for script in versus_numpy versus_faiss versus_pocl versus_oclgrind first_result; do \
 		$(BIN)/python -m benchmarks.$$script || exit; done
 
-# All that needs an NVIDIA GPU. It uses $(PYTHON) as it is, which must have torch, CuPy, nvcc and the `test` extra.
+# All that needs an NVIDIA GPU. It uses $(PYTHON) as it is, which must have torch, CuPy, nvcc, ncu and the `test` extra.
 gpu:
 	PYTHONPATH="src:$$PYTHONPATH" $(PYTHON) -m pytest -n 8 -k cuda --require-cuda
-	for script in versus_nvcc real_kernels first_result $(addprefix versus_torch_,memory ops lowp cosine); do \
+	for script in versus_nvcc versus_ncu advice_gains real_kernels first_result $(addprefix versus_torch_,memory ops lowp cosine); do \
 		PYTHONPATH="src:$$PYTHONPATH" $(PYTHON) -m benchmarks.$$script || exit; done
 
 # Its makers publish no Python package. It checks the workflows' scripts too, where it finds shellcheck.

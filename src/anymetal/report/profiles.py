@@ -132,7 +132,7 @@ def _counted_rows(counted: Row) -> Iterator[tuple[str, str]]:
     if sectors := _SECTORS(counted):
         yield (
             "coalescing",
-            f"{_NEEDED(counted) / sectors:.0%}: {sectors:,} sectors touched, {_NEEDED(counted):,} needed",
+            f"{_NEEDED(counted) / sectors:.0%}: {_NEEDED(counted):,} of {sectors:,} sectors are needed",
         )
     if counted["threadgroup_passes"]:
         yield "bank conflicts", f"{counted['bank_conflicts']:,} of {counted['threadgroup_passes']:,} passes"

@@ -34,9 +34,12 @@ def _matters(wasted: int, counted: Counts) -> bool:
 
 
 def _uncoalesced(counted: Counts) -> Iterator[dict[str, Any]]:
+    """Threads that each take a short run, one element at a time, waste nothing: compilers and caches join those."""
     for line, (way, accesses) in itertools.product(_own_accesses(counted), (("read", "Loads"), ("written", "Stores"))):
         sectors, needed = line[f"device_sectors_{way}"], line[f"needed_sectors_{way}"]
-        if sectors >= 2 * needed > 0 and _matters(sectors - needed, counted):
+        unused = counted[f"distinct_sectors_{way}"] - counted[f"device_bytes_{way}"] / SECTOR_BYTES
+        is_lost = 2 * line[f"scattered_sectors_{way}"] >= sectors or 2 * unused >= sectors - needed
+        if sectors >= 2 * needed > 0 and is_lost and _matters(sectors - needed, counted):
             message = (
                 f"{accesses} are not coalesced: they touch {sectors:,} sectors where {needed:,} would do. "
                 "Let neighbouring threads access neighbouring addresses, or reorder through threadgroup memory."
@@ -82,7 +85,7 @@ def _contended_atomics(counted: Counts) -> Iterator[dict[str, Any]]:
 
 
 def _repeated_reads(counted: Counts) -> Iterator[dict[str, Any]]:
-    read, distinct = counted["device_bytes_read"], counted["device_sectors_new_to_group"] * SECTOR_BYTES
+    read, distinct = counted["device_bytes_read"], counted["distinct_sectors_read"] * SECTOR_BYTES
     is_tiled = counted["threadgroup_requests"] or any(line["moves_matrices"] for line in counted["lines"])
     if read >= 12 * distinct > 0 and read >= 128 * counted["threads"] and not is_tiled:
         line = max(counted["lines"], key=lambda line: line["device_bytes_read"])

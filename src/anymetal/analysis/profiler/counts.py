@@ -9,16 +9,14 @@ from anymetal.analysis.profiler.tracing import SPACES, TRAFFIC, Trace
 from anymetal.sanitizer.sites import Flag
 
 _BYTES = [f"{space}_bytes_{way}" for space in SPACES for way in ("read", "written")]
+_SECTORS = {"device": "sectors", "needed": "needed", "scattered": "scattered", "distinct": "new_sectors"}  # in TRAFFIC
 TOTALS = (
     "flops",
     "operations",
     "simd_group_operations",
     *(name for name in _BYTES if name != "constant_bytes_written"),
     "device_requests",
-    "device_sectors_read",
-    "device_sectors_written",
-    "needed_sectors_read",
-    "needed_sectors_written",
+    *(f"{which}_sectors_{way}" for which in _SECTORS for way in ("read", "written")),
     "threadgroup_requests",
     "threadgroup_passes",
     "bank_conflicts",
@@ -56,7 +54,6 @@ def counted(trace: Trace) -> dict[str, Any]:
         "traced_groups": trace.traced_groups,
         "sampled": trace.traced_groups < groups,
         **{name: round(sum(found[name] for found in counts)) for name in TOTALS},
-        "device_sectors_new_to_group": round(sum(found["new_sectors"] for found in counts)),
         "lines": lines,
         "lines_never_run": [
             {key: line[key] for key in ("file", "line", "source")}
@@ -94,9 +91,8 @@ def _add_traffic(trace: Trace, counts: _Lines) -> None:
             found[f"{space}_bytes_{way}"] += traffic["bytes"]
             found[f"{space}_requests"] += traffic["requests"]
             if space == "device":
-                found[f"device_sectors_{way}"] += traffic["sectors"]
-                found[f"needed_sectors_{way}"] += traffic["ideal_sectors"]
-                found["new_sectors"] += traffic["new_sectors"]
+                for which, name in _SECTORS.items():
+                    found[f"{which}_sectors_{way}"] += traffic[name]
             elif space == "threadgroup":
                 found["threadgroup_passes"] += traffic["passes"]
                 found["bank_conflicts"] += traffic["conflicts"]

@@ -12,6 +12,7 @@ from anymetal.sanitizer.marks import FLOATS, MATH_FUNCTION, TEXTURE_FUNCTION, be
 
 LINE, WORK, BRANCH = "@am.line", "@am.work", "@am.branch"  # WORK takes FLOPs and operations; BRANCH, the way taken
 _DECLARATIONS = f"declare void {LINE}()\ndeclare void {WORK}(i32, i32)\ndeclare void {BRANCH}(i32)"
+_CONVERSION = "4__am4pack"
 _FLOAT_ARITHMETIC = ("fadd", "fsub", "fmul", "fdiv", "frem")
 _MULTIPLY_ADDS = ("@llvm.fma.", "@llvm.fmuladd.")
 _FLOPS_OF_FUNCTIONS = {"fma": 2, "fused": 2, "mix": 3, "smoothstep": 7}  # Any other is one, but for these:
@@ -29,7 +30,7 @@ def mark(module: Module, places: list[Place]) -> set[tuple[str, int]]:
     module.add(_DECLARATIONS)
     lines: set[tuple[str, int]] = set()
     for function in module.definitions():
-        if MATH_FUNCTION.match(function.name) or TEXTURE_FUNCTION.match(function.name):
+        if MATH_FUNCTION.match(function.name) or TEXTURE_FUNCTION.match(function.name) or _CONVERSION in function.name:
             continue
         is_users = any(AT in instruction.metadata for instruction in function.instructions())
         for block in function.blocks:

@@ -21,7 +21,7 @@ ASSUMPTIONS = (
     "Threadgroups go to the units in turn, and run one after another.",
     "Each operation and each request takes one issue slot. A unit serves four sectors or one bank pass in a cycle.",
     "A read waits for its slowest sector, and the resident SIMD groups wait at the same time.",
-    "The time is the sum of those for issue, the units' ports, memory and latency. With full overlap it is the largest.",
+    "The time is the sum of those for issue, the units' ports, memory and latency. If they overlap it is the largest.",
 )
 LOW_END_ASSUMPTIONS = (
     "Power goes with the units and the cube of the clock.",

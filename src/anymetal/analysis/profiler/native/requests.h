@@ -2,7 +2,7 @@
 #pragma once
 #include "caches.h"
 
-constexpr u32 BANKS = 32, BANK_BYTES = 4;
+constexpr u32 BANKS = 32, BANK_BYTES = 4, SECTORS_PER_LINE = 4, SCATTERED_LINES = 12;
 
 // Lanes mostly come in order of address, which makes this quick.
 inline u32 sort_distinct(u64* values, u32 count) {
@@ -46,9 +46,9 @@ inline void count_passes(const Request& request, bool only_reads, Traffic& traff
   }
 }
 
-// Whether this threadgroup has not read the sector yet. The table forgets, so it errs towards yes.
-inline bool is_new_to_group(u64 sector) {
-  u64 &slot = trace().seen[scrambled(sector) % SEEN_SLOTS], key = sector ^ (group_number + 1) << 40;
+// Whether this threadgroup has not read, or not written, the sector yet. The table forgets, so it errs towards yes.
+inline bool is_new_to_group(u64 sector, bool writes) {
+  u64 &slot = trace().seen[scrambled(2 * sector + writes) % SEEN_SLOTS], key = (2 * sector + writes) ^ (group_number + 1) << 40;
   return slot != key && (slot = key);
 }
 
@@ -61,8 +61,13 @@ inline void count_sectors(const Request& request, const u64* addresses, u32 coun
       if (!sector_count || sector > sectors[sector_count - 1]) sectors[sector_count++] = sector;
   }
   traffic.sectors += sector_count * weight();
-  traffic.ideal_sectors += (used_bytes + SECTOR_BYTES - 1) / SECTOR_BYTES * weight();
-  for (u32 at = 0; at < sector_count && !writes; at++) traffic.new_sectors += is_new_to_group(sectors[at]) * weight();
+  traffic.needed += (used_bytes + SECTOR_BYTES - 1) / SECTOR_BYTES * weight();
+  u32 lines = 0;
+  for (u32 at = 0; at < sector_count; at++) {
+    lines += !at || sectors[at] / SECTORS_PER_LINE != sectors[at - 1] / SECTORS_PER_LINE;
+    traffic.new_sectors += is_new_to_group(sectors[at], writes) * weight();
+  }
+  if (lines >= SCATTERED_LINES) traffic.scattered += sector_count * weight();
   for (u64 model = 0; model < trace().model_count; model++) serve(trace().models[model], request.access, sectors, sector_count, writes);
   trace().effort += 4 * sector_count;
 }

@@ -12,7 +12,7 @@ enum AddressSpace : u64 { IN_DEVICE, IN_CONSTANT, IN_THREADGROUP, IN_TEXTURE, UN
 struct Traced { AddressSpace space; u64 address, is_cached; };
 
 // Of one instruction in one address space.
-struct Traffic { double accesses, bytes, requests, sectors, ideal_sectors, new_sectors, passes, conflicts, collisions; };
+struct Traffic { double accesses, bytes, requests, sectors, needed, scattered, new_sectors, passes, conflicts, collisions; };
 
 // Of one instruction on one device. Past the last level of cache is memory.
 struct Service { double sectors[MAX_LEVELS + 1], slowest[MAX_LEVELS + 1], written_back; };

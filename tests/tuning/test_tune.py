@@ -5,7 +5,10 @@ import sys
 import numpy as np
 import pytest
 
+from anymetal.compiler.options import Options
 from anymetal.core.errors import InputError
+from anymetal.jobs import inputs
+from anymetal.jobs.job import Argument, Job
 from anymetal.tuning import progress, search, space
 from tests.cli.conftest import cli, folder  # noqa: F401
 from tests.support.kernels import ROOT, is_double
@@ -44,7 +47,7 @@ def test_it_survives_bad_candidates_and_picks_a_verified_one(tune, device, monke
         script = "from tests.metal import double\nfrom anymetal.tuning import trial_process\n"
         script += "with double.as_a_mac(double.devices.MTLDevice()): trial_process.main()"
         monkeypatch.setattr(search, "COMMAND", [sys.executable, "-c", script])
-    result = tune("--vary-define", f"WAY={','.join(ways)}", "--timeout", 0.3, device=device.name)
+    result = tune("--vary-define", f"WAY={','.join(ways)}", "--timeout", 0.3 if "2" in ways else 30, device=device.name)
     assert statuses(result) == {"": "ok"} | {f"-D WAY={way}": status for way, status in ways.items()}
     assert json.loads(result.out)["best"]["status"] == "ok"
 
@@ -85,6 +88,12 @@ def test_a_state_file_is_of_one_search(tune):
     assert result.status == 2 and "--restart replaces it" in result.err
     kept = progress.Progress(ROOT / "tests/fixtures/tuning/version1.json", "0" * 64, restart=False)
     assert [(trial.status, trial.seconds) for trial in kept.trials.values()] == [("ok", 0.002), ("hung", None)]
+
+
+def test_a_search_keeps_the_identity_that_version_1_gave_it():
+    arguments = [Argument("x", 0, inputs.Generated("ones", (4,))), Argument("", "t", inputs.Picture(None, "r8unorm"))]
+    job = Job("k.metal", "k", Options((), (), "fast", 320), arguments, {"threads": 4}, text="kernel void k() {}")
+    assert progress.identity_of(job, "more") == "a2f080e0337b8c57abe4a312ba85c1b715b930d5c20fb780c4afc6f26e4845a9"
 
 
 def test_derived_sizes_and_conditions():

@@ -1,6 +1,7 @@
 """What a search has tried so far, kept in a file so that it can go on after an interruption."""
 
 import contextlib
+import copyreg
 import hashlib
 import json
 import pickle
@@ -11,13 +12,19 @@ from typing import Any
 from anymetal.compiler import cache, includes
 from anymetal.core.errors import InputError
 from anymetal.core.files import atomic_output
-from anymetal.jobs.config.settings import Settings
 from anymetal.jobs.document import Section
-from anymetal.jobs.job import Job
+from anymetal.jobs.inputs import Picture
+from anymetal.jobs.job import Argument, Job
 from anymetal.runtime.library import read_source
 
 SCHEMA, VERSION = "anymetal.tuning", 1
 STATUSES = ("ok", "wrong", "invalid", "crashed", "hung")
+# Stored identities lack these. What they change in a launch shows in its results, which are hashed too.
+_LATER_FIELDS = {
+    Job: ("settings", "files", "usual_threads"),
+    Argument: ("fallback",),
+    Picture: ("is_buffer", "is_old_style", "element", "usage"),
+}
 
 
 @dataclass(frozen=True)
@@ -39,10 +46,20 @@ def whole_source(job: Job) -> str:
 def identity_of(job: Job, *more: Any) -> str:
     """Changes with the source, its headers, the inputs, or anything in `more`."""
     digest = hashlib.sha256(whole_source(job).encode(errors="replace"))
-    writer = pickle.Pickler(_Hashing(digest), protocol=4)
+    writer = _AsInVersion1(_Hashing(digest), protocol=4)
     writer.fast = True  # With no memo, equal values give equal bytes. They are only hashed, never read.
-    writer.dump((replace(job, saves={}, files=(), settings=Settings()), more))
+    writer.dump((replace(job, saves={}), more))
     return digest.hexdigest()
+
+
+class _AsInVersion1(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is Picture and value.is_buffer:
+            return value.floats().__reduce_ex__(4)
+        if later := _LATER_FIELDS.get(type(value)):
+            state = {name: field for name, field in vars(value).items() if name not in later}
+            return copyreg.__newobj__, (type(value),), state  # type: ignore[attr-defined]
+        return NotImplemented
 
 
 class _Hashing:

@@ -75,7 +75,7 @@ _COMPILE_FLAGS = [
 ]
 
 
-def preprocess(text: str, file: str, options: Options) -> str:
+def preprocess(text: str, file: str, options: Options, keeps_macros: bool = False) -> str:
     """`file` names the text in messages, and its folder is where `#include "..."` looks first."""
     folder = os.path.dirname(file)
     macros = [
@@ -93,7 +93,7 @@ def preprocess(text: str, file: str, options: Options) -> str:
     ]
     flags = ["-E", "-x", "c++", "-std=c++17", "--target=nvptx64-apple-macos", "-nogpulib", "-nostdinc", "-w"]
     flags += ["-U__NVPTX__", "-U__PTX__", "-U__CUDA_ARCH__", *_DIAGNOSTIC_FLAGS]
-    flags += [f"-D{macro}" for macro in macros]
+    flags += [f"-D{macro}" for macro in macros] + ["-dD"] * keeps_macros
     flags += [f"-I{path}" for path in (*options.include_dirs, _INCLUDE / "public")]
     source = f'#line 1 "{_escaped(os.path.basename(file))}"\n{text}\n'.encode(errors="replace")
     result = toolchain.run("clang", [*flags, "-"], source, cwd=folder or None)

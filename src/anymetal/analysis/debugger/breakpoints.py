@@ -1,6 +1,7 @@
 """Breakpoints, and the table by which the kernel tests them itself."""
 
 import ctypes
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,6 +12,9 @@ from anymetal.analysis.debugger.errors import CommandError
 from anymetal.analysis.debugger.execution import Execution
 from anymetal.analysis.debugger.scopes import Scope
 from anymetal.analysis.debugger.terms import Term
+from anymetal.analysis.debugger.threads import flat_index
+
+_POSITION_TEST = re.compile(r"(\w+)(?:\.([xyz]))? ?== ?(0|[1-9]\d{0,18})u?")
 
 
 @dataclass
@@ -39,19 +43,37 @@ class Breakpoint:
             raise errors[0]
         self.points = list(self.tests) or self.points
 
+    def likely_thread(self, execution: Execution) -> int | None:
+        """The first that can stop here, going by `thread N` or by a condition such as `gid.x == 5 && gid.y == 7`."""
+        if self.thread is not None or re.search(r"\|\||[?!(]", self.condition.replace("!=", "")):
+            return self.thread
+        inputs = execution.prepared.kernel.parameters
+        names = [parameter.name for parameter in inputs if parameter.builtin == "thread_position_in_grid"]
+        tests = filter(None, (_POSITION_TEST.fullmatch(part.strip()) for part in self.condition.split("&&")))
+        known = {test[2] or "x": int(test[3]) for test in tests if test[1] in names}
+        position, sizes = [known.get(axis, 0) for axis in "xyz"], execution.session.grid.threads
+        is_inside = all(at < size for at, size in zip(position, sizes, strict=True))
+        is_in_kernel = all(execution.symbols.points[at].routine == 0 for at in self.points)
+        return flat_index(position, sizes) if known and is_inside and is_in_kernel else None
 
-def install(breakpoints: Iterable[Breakpoint], execution: Execution) -> object:
-    """Returns the memory that must be kept while the kernel runs."""
-    rows: dict[int, list[BreakpointRow]] = defaultdict(list)
-    kept: list[object] = []
-    for one in (one for one in breakpoints if one.is_enabled):
-        for point in one.points:
-            kept.append(test := terms.lay_out(one.tests[point]) if one.condition else None)
-            thread = ANY_THREAD if one.thread is None else one.thread
-            rows[point].append(BreakpointRow(one.number, thread, ctypes.addressof(test) if test else 0))
-    table = (ctypes.c_uint64 * len(execution.symbols.points))()
-    for point, own in rows.items():
-        kept.append(array := (BreakpointRow * (len(own) + 1))(*own))
-        table[point] = ctypes.addressof(array)
-    execution.control.breakpoints = ctypes.addressof(table)
-    return table, kept
+
+class Table:
+    """It must be kept until the kernel stops."""
+
+    def __init__(self, breakpoints: Iterable[Breakpoint], execution: Execution) -> None:
+        rows: dict[int, list[BreakpointRow]] = defaultdict(list)
+        self._tests: list[object] = []
+        for one in breakpoints:
+            for point in one.points:
+                self._tests.append(test := terms.lay_out(one.tests[point]) if one.condition else None)
+                thread = ANY_THREAD if one.thread is None else one.thread
+                rows[point].append(BreakpointRow(one.number, thread, ctypes.addressof(test) if test else 0))
+        self._rows = {point: (BreakpointRow * (len(own) + 1))(*own) for point, own in rows.items()}
+        self._by_point = (ctypes.c_uint64 * len(execution.symbols.points))()
+        for point, array in self._rows.items():
+            self._by_point[point] = ctypes.addressof(array)
+        execution.control.breakpoints = ctypes.addressof(self._by_point)
+
+    def passed(self) -> list[BreakpointRow]:
+        """Those whose condition held in other threads while one was stepped."""
+        return [row for rows in self._rows.values() for row in rows if row.passes]

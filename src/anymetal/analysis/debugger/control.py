@@ -30,7 +30,7 @@ class Whereabouts(ctypes.Structure):
 
 
 class BreakpointRow(ctypes.Structure):
-    _fields_ = _words("number thread condition")
+    _fields_ = _words("number thread condition passes first_to_pass")
 
 
 class WatchRow(ctypes.Structure):

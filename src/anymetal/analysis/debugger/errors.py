@@ -6,5 +6,6 @@ class CommandError(Exception):
 
 
 class NotSet(CommandError):
-    def __init__(self, message: str = "it reads a value that is not set yet") -> None:
-        super().__init__(message)
+    def __init__(self, name: str = "", why: str = "") -> None:
+        super().__init__(f"'{name}' is not set yet, since {why}" if name else "it reads a value that is not set yet")
+        self.why = why

@@ -25,6 +25,7 @@ from anymetal.analysis.debugger.control import (
     Whereabouts,
 )
 from anymetal.analysis.debugger.errors import CommandError, NotSet
+from anymetal.analysis.debugger.macros import Macros
 from anymetal.analysis.debugger.observer import DebugObserver
 from anymetal.analysis.debugger.symbols import Symbols
 from anymetal.analysis.debugger.terms import Term
@@ -52,6 +53,7 @@ class Execution:
             observer = DebugObserver(kernel._entry, SourceLines(kernel._program.source).at)
             self.launch = CheckedLaunch(kernel, checks, shape, self._builder, block, observer)
         self.session, self._library = self.launch.session, self.launch.session.code.library
+        self.macros = Macros(kernel._program.source)
         self.symbols = Symbols.from_rows(self.session.code.notes)
         self._library.am_debug_evaluate.restype = c_uint64
         self._ours, self._theirs = socket.socketpair()
@@ -63,7 +65,11 @@ class Execution:
         self.session.share(ctypes.addressof(self.control))
         self._result = Future[KernelFault | None]()
         threading.Thread(target=self._run, name="anymetal-debugged", daemon=True).start()
-        self._wait(None)
+        try:
+            self._wait(None)
+        except BaseException:
+            self.close()
+            raise
 
     def _new_control(self) -> Control:
         session, threads = self.session, len(self.whereabouts)

@@ -1,7 +1,9 @@
 """Parses a C-like expression into a value."""
 
+import itertools
 import math
 import re
+from collections.abc import Iterator
 from typing import Protocol
 
 from anymetal.analysis.debugger import operators, terms, values
@@ -12,10 +14,12 @@ from anymetal.compiler.rewrite.lexical import SPACES
 from anymetal.core.types import SCALARS, VOID, Type
 
 _TOKEN = re.compile(
-    r"\s*(\.?\d(?:[eE][-+]\d|[\w.'])*|(?:::)?[^\W\d]\w*(?:::[^\W\d]\w*)*|->|<<|>>|[<>=!]=|&&|\|\||\+\+|--|\S)"
+    r"\s*(\.?[0-9](?:[eEpP][-+]\d|[\w.'])*|(?:::)?[^\W\d]\w*(?:::[^\W\d]\w*)*|->|<<|>>|[<>=!]=|&&|\|\||\+\+|--|\S)"
 )
 _INTEGER = re.compile(r"(0x[\da-f]{1,32}|0b[01]{1,128}|0[0-7]{0,32}|[1-9]\d{0,32})(u?l{0,2}|l{1,2}u)")
-_FLOAT = re.compile(r"((?:\d+\.\d*|\.\d+)(?:e[-+]?\d+)?|\d+e[-+]?\d+)(f|h|bf|)")
+_FLOAT = re.compile(
+    r"((?:\d+\.\d*|\.\d+)(?:e[-+]?\d+)?|\d+e[-+]?\d+|0x[\da-f]{1,16}(?:\.[\da-f]*)?p[-+]?[0-7]?\d{1,2})(f|h|bf|)"
+)
 _LEVELS = ["||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "@", "+ -", "* / %"]
 _PRECEDENCE = {symbol: level for level, symbols in enumerate(_LEVELS) for symbol in symbols.split()}
 _SIZED = {
@@ -40,6 +44,8 @@ class Names(Protocol):
     def type(self, name: str) -> Type | None:
         """A struct, unless a variable hides it."""
 
+    def macro(self, name: str) -> str | None: ...
+
     def evaluate(self, term: Term) -> float: ...
 
 
@@ -47,10 +53,17 @@ def parse(text: str, names: Names) -> Value:
     return _Parser(text, names).whole()
 
 
+def _expanded(text: str, names: Names, kept: frozenset[str]) -> Iterator[str]:
+    for token in _TOKEN.findall(text):
+        body = names.macro(token) if token.isidentifier() and token not in kept and len(kept) < _MAX_NESTING else None
+        yield from [token] if body is None else _expanded(body, names, kept | {token})
+
+
 def _literal(word: str) -> Value:
     text = word.replace("'", "").lower()
     if fraction := _FLOAT.fullmatch(text):
-        return values.number(float(fraction[1]), {"h": "half", "bf": "bfloat"}.get(fraction[2], "float"))
+        real = float.fromhex(fraction[1]) if "x" in text else float(fraction[1])
+        return values.number(real, {"h": "half", "bf": "bfloat"}.get(fraction[2], "float"))
     if not (whole := _INTEGER.fullmatch(text)):
         raise CommandError(f"'{word}' is not a number")
     digits, suffix = whole.groups()
@@ -65,7 +78,7 @@ def _literal(word: str) -> Value:
 
 class _Parser:
     def __init__(self, text: str, names: Names) -> None:
-        self._tokens: list[str] = _TOKEN.findall(text)
+        self._tokens = list(itertools.islice(_expanded(text, names, frozenset(_WORDS)), _MAX_TOKENS + 1))
         self._names, self._at, self._nesting = names, 0, 0
         if len(self._tokens) > _MAX_TOKENS:
             raise CommandError("the expression is too long")
@@ -149,7 +162,7 @@ class _Parser:
         if not re.match(r"\w|\.\d|::", word := self._peek()):
             raise self._unexpected("a value")
         self._take(word)
-        if word[0] in "0123456789.":
+        if word[0].isdigit() or word[0] == ".":
             return _literal(word)
         if not self._take("("):
             return _WORDS.get(word) or self._names.value(word)

@@ -24,7 +24,7 @@ class Inspector:
         try:
             value = self._target.parse(text)
         except NotSet as reason:
-            self._say(f"{text} = {NOT_SET} ({reason})")
+            self._say(f"{text} = {NOT_SET}" + f"  ({reason.why})" * bool(reason.why))
         else:
             self._say(f"{text} = {self._target.printer(is_hexadecimal=is_hexadecimal).show_with_target(value)}")
 
@@ -40,7 +40,8 @@ class Inspector:
         for lane, index in enumerate(target.threads.lanes_beside(target.index)):
             frames = [target.symbols.points[at] for at in target.frames(index)]
             point = next((point for point in frames if point.routine == here.routine), None)
-            scope, shown = Scope(target.execution, point, index), f"<{target.state_of(index)}>"
+            scope = Scope(target.execution, point, index)
+            shown = f"<not in scope at line {frames[0].line}>" if frames else f"<{target.state_of(index)}>"
             # A lane that is elsewhere may have another variable of the same name.
             if point and all(one in scope.locals() and scope.is_declared(one) for one in own.used):
                 try:
@@ -105,11 +106,8 @@ class Inspector:
         start, _, end = (
             (part.strip() for part in text.partition(",")) if re.search(r",\s*\d+$", text) else (text, "", "")
         )
-        if start:
-            place = places.line_named(start, symbols, target.file)
-            centre = place or symbols.routines[places.routines_named(start, symbols)[0]]
-        else:
-            centre = target.point or symbols.routines[0]
+        given = places.line_named(start, symbols, target.file) if start else target.point
+        centre = given or symbols.routines[places.routines_named(start, symbols)[0] if start else 0]
         file, first = centre.file, centre.line if end else max(1, centre.line - _LISTED_LINES // 2)
         if not text and target.listed:
             file, first = target.listed

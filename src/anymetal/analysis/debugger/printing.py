@@ -60,9 +60,11 @@ class Printer:
         found = self._execution.object_at(int(self._execution.evaluate(pointer, self._thread)))
         if not found or found[1] < 0 or (count := (found[0].size - found[1]) // kind.pointee.size) <= 0:
             return text
+        if found[0].size == kind.pointee.size:
+            return f"{text} -> {self.show(Stored(kind.pointee, pointer))}"
         shown = count if kind.space == "threadgroup" else min(count, _GLIMPSE)
         elements = self.show(values.repeated(Stored(kind.pointee, pointer), shown))
-        return f"{text} -> {elements if shown == count else elements[:-1] + f', ... {count} in all}}'}"
+        return f"{text} -> {elements}" + f", the first {shown} of {count}" * (shown < count)
 
     def show_bytes(self, kind: Type, held: Snapshot) -> str:
         if held.flags and not any(held.flags):
@@ -88,7 +90,7 @@ class Printer:
         return self._pointer(kind, int(number)) if isinstance(kind, Pointer) else self._number(kind, number)
 
     def _array(self, kind: Array, held: Snapshot) -> str:
-        items, size, done = [], kind.element.size, 0
+        items, size, done = list[str](), kind.element.size, 0
         for element, run in itertools.groupby(_visible(held.part(at * size, size)) for at in range(kind.length)):
             if self._left <= 0 and kind.length > 4:
                 return _braced([*items, f"... {kind.length - done} more"])
@@ -136,8 +138,9 @@ class Printer:
             return f"({kind.name}) {hex(pointer) if pointer else 'nullptr'}"
         memory, offset = found
         index, rest = divmod(offset, memory.element_bytes)
+        is_whole = not offset and memory.size == kind.pointee.size and memory.space != "device"
         place = f"<{memory.name}>" if " " in memory.name else memory.name
-        place = f"&{place}" if memory.size == memory.element_bytes and not index else f"&{place}[{index}]"
+        place = f"&{place}" if is_whole else f"&{place}[{index}]"
         return f"({kind.name}) {'<not bound>' if memory.space == 'unbound' else place}" + f" + {rest} bytes" * (
             rest > 0
         )

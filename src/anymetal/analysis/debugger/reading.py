@@ -126,8 +126,8 @@ class SymbolReader:
                 is_member = "StaticMember" in node.get("flags", "")
                 if "name" in node and (is_member or node.kind == "DITemplateValueParameter"):
                     kind = self._types.read(node.get("baseType") or node.get("type", ""))
-                    if value := _value_of(node.get("extraData") or node.get("value", ""), kind):
-                        self._variables.append(Variable(plain_name(node.text("name")), kind, scope, value=value))
+                    value = _value_of(node.get("extraData") or node.get("value", ""), kind)
+                    self._variables.append(Variable(plain_name(node.text("name")), kind, scope, value=value))
         return scope
 
     def _block_at(self, function: int, line: int) -> int:
@@ -173,4 +173,4 @@ def _value_of(constant: str, kind: Type) -> str | None:
     if not re.fullmatch(r"-?\d+|0x[HR]\w{4}", text):
         return None
     bits = int(text[3:], 16) if text.startswith("0x") else int(text)
-    return (bits % 256**kind.size).to_bytes(kind.size, "little").hex()
+    return (bits % (1 << 8 * kind.size)).to_bytes(kind.size, "little").hex()

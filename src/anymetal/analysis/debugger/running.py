@@ -33,6 +33,7 @@ class Runner:
         self._target, self._stops, self._say, self._show_arrays = target, stops, say, show_arrays
         self._reported: set[object] = set()
         self._seconds = 0.0  # that this run has run for
+        self._installed: object = None
         self.has_failed = False
 
     def run(self) -> None:
@@ -51,7 +52,7 @@ class Runner:
     def go_on(self, count: int = 1) -> None:
         self._target.need_running()
         for _ in range(count):
-            wanted = [one.thread for one in self._stops.breakpoints]
+            wanted = [one.likely_thread(self._target.execution) for one in self._stops.breakpoints]
             if None not in wanted and not self._stops.watchpoints:
                 self._hurry([thread for thread in wanted if thread is not None])
             if self._resume(Stepping.FREELY) not in (Reason.BREAKPOINT, Reason.WATCH):
@@ -86,7 +87,7 @@ class Runner:
 
     def _hurry(self, threads: list[int]) -> None:
         if self._target.threads.hurry(threads):
-            self._say("The threadgroups that you asked for run first, ahead of those before them.")
+            self._say("To get there sooner, the threadgroups that can stop run first.")
 
     def _line_of(self, point: int) -> tuple[str, int]:
         return self._target.symbols.points[point].file, self._target.symbols.points[point].line
@@ -98,15 +99,15 @@ class Runner:
         watched = self._stops.watchpoints
         for one in watched:
             one.remember()
-        # The kernel reads both until it stops.
-        self._tables = breakpoints.install(self._stops.breakpoints, execution), watchpoints.install(watched, execution)
+        table, rows = breakpoints.Table(self._stops.breakpoints, execution), watchpoints.install(watched, execution)
+        self._installed = table, rows, watched  # The kernel reads them also on its way to being closed.
         with execution.interruptible():
             while True:
                 start = time.monotonic()
                 reason = execution.resume(target.timeout and start + target.timeout - self._seconds)
                 self._seconds += time.monotonic() - start
                 target.select(control.thread)
-                for one, row in zip(watched, self._tables[1], strict=True):
+                for one, row in zip(watched, rows, strict=True):
                     if not row.size and one.number in self._stops.all:
                         self._drop(one)
                 if reason is None:
@@ -114,16 +115,23 @@ class Runner:
                     return None
                 if (heading := self._heading(reason)) is not None:
                     break
-        frames = target.frames(target.index)
+        for passed in table.passed():
+            more = f", and {passed.passes - 1:,} more times" * (passed.passes > 1)
+            self._say(f"Breakpoint {passed.number} was passed in {target.threads.name(passed.first_to_pass)}{more}.")
+        self._report_place(heading, before if depth else [])
+        if reason == Reason.LEFT_FUNCTION:
+            self._report_result(control.detail)
+        return reason
+
+    def _report_place(self, heading: str, before: list[int]) -> None:
+        """A step that stays in its frame shows only the line."""
+        target, frames = self._target, self._target.frames(self._target.index)
         routines = [[target.symbols.points[at].routine for at in stack] for stack in (before, frames)]
-        if heading or routines[0] != routines[1] or not depth:
+        if heading or routines[0] != routines[1] or not frames:
             name = target.thread_name(target.index)
             self._say(f"{f'{heading}: {name}' if heading else name.capitalize()} {target.state_of(target.index)}")
         if frames:
             self._say(target.source_line(*self._line_of(frames[0])))
-        if reason == Reason.LEFT_FUNCTION:
-            self._report_result(control.detail)
-        return reason
 
     def _heading(self, reason: Reason) -> str | None:
         """Reports the cause. Returns None if it is no reason to stop."""

@@ -26,8 +26,11 @@ def value_of(variable: Variable) -> Value:
 class Scope:
     """With no point, it has what outlasts the threads: the arguments as they were bound, and the constants."""
 
-    def __init__(self, execution: Execution, point: Point | None, thread: int | None) -> None:
-        """`thread` is an index in the threadgroup. A condition has none."""
+    def __init__(
+        self, execution: Execution, point: Point | None, thread: int | None, looks_ahead: bool = False
+    ) -> None:
+        """`thread` is an index in the threadgroup, which a condition lacks. `looks_ahead` finds later variables."""
+        self._looks_ahead = looks_ahead
         self._execution, self._symbols, self._point, self._thread = execution, execution.symbols, point, thread
         self._kernel = execution.prepared.kernel
         self.used: list[Variable] = []  # the local variables that have been asked for
@@ -51,17 +54,25 @@ class Scope:
         named = [variable for variable in self.locals() if variable.name == name]
         if declared := [variable for variable in named if self.is_declared(variable)]:
             self.used.append(declared[0])
+            if declared[0].slot == NO_SLOT and declared[0].value is None:
+                return self._class_constant(name)
             return value_of(declared[0])
         if found := self._member(name) or self._global(name.removeprefix("::")):
             return found
+        if named and self._looks_ahead and not named[0].is_in_memory:
+            return value_of(named[0])
         if named:
-            raise NotSet(f"'{name}' is not set yet: line {named[0].line} declares it")
+            raise NotSet(name, f"line {named[0].line} has not run")
         if not self._point and (found := self.arguments().get(name) or self.threadgroup_memory().get(name)):
             return found
         raise self._unknown(name)
 
     def type(self, name: str) -> Type | None:
         return None if any(variable.name == name for variable in self.locals()) else self._structs.get(name)
+
+    def macro(self, name: str) -> str | None:
+        place = self._point or self._symbols.routines[0]
+        return self._execution.macros.at(place.file, place.line).get(name)
 
     def evaluate(self, term: Term) -> float:
         if self._thread is None:
@@ -119,7 +130,7 @@ class Scope:
     def _global(self, name: str) -> Value | None:
         for constant in (found for found in self._kernel._program.constants if found.name == name):
             if constant.symbol not in self._kernel._constants:
-                raise NotSet(f"the function constant '{name}' was given no value")
+                raise NotSet(name, "no value was given for this function constant")
             return values.from_bytes(self._kernel._constants[constant.symbol], constant.type)
         found = {variable.name: variable for variable in self._globals() if f"::{variable.name}".endswith(f"::{name}")}
         owners = self._symbols.routines[self._point.routine].name.split("::")[:-1] if self._point else []
@@ -136,6 +147,13 @@ class Scope:
         if tables.count(variable.name) == 1 and (address := self._address_of(variable.name)):
             return Stored(variable.type, address, variable.space)
         raise CommandError(f"'{name}' has a value only while a thread is stopped")
+
+    def _class_constant(self, name: str) -> Value:
+        assert self._point
+        owner = self._symbols.routines[self._point.routine].name.rpartition("::")[0]
+        if not (found := self._global(f"{owner}::{name}")):
+            raise CommandError(f"'{name}' is not available, since the compiler kept no record of its value")
+        return found
 
     def _globals(self) -> Iterator[Variable]:
         return (variable for variable in self._symbols.variables if variable.scope == NO_SCOPE)

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 from anymetal.analysis.debugger import expressions, operators, places
 from anymetal.analysis.debugger.breakpoints import Breakpoint
-from anymetal.analysis.debugger.errors import CommandError
+from anymetal.analysis.debugger.errors import CommandError, NotSet
+from anymetal.analysis.debugger.scopes import Scope
 from anymetal.analysis.debugger.target import Target
 from anymetal.analysis.debugger.watchpoints import Watchpoint
 
@@ -51,10 +53,12 @@ class Stops:
     def add_watchpoint(self, text: str) -> None:
         target = self._target
         subject, thread, condition = self._qualified(re.sub(r"^-l(ocation)?\s", "", text))
-        new = Watchpoint(self._last_number + 1, subject, target.parse(subject), target.execution, target.index)
+        value = expressions.parse(subject, Scope(target.execution, target.point, target.index, looks_ahead=True))
+        new = Watchpoint(self._last_number + 1, subject, value, target.execution, target.index)
         new.thread, new.condition = thread, condition
         if condition and target.point:
-            operators.truth(expressions.parse(condition, target.scope()))
+            with suppress(NotSet):
+                operators.truth(target.parse(condition))
         self._add(new)
 
     def delete(self, text: str) -> None:

@@ -13,7 +13,7 @@ from anymetal.sanitizer.sites import Flag
 _FAR_THREADS, _MAX_REORDERED_GROUPS = 1 << 16, 1 << 22
 
 
-def _flat(position: Sequence[int], sizes: Sequence[int]) -> int:
+def flat_index(position: Sequence[int], sizes: Sequence[int]) -> int:
     return position[0] + sizes[0] * (position[1] + sizes[1] * position[2])
 
 
@@ -39,14 +39,14 @@ class Threads:
         limits = sizes if len(position) > 1 else [math.prod(sizes)]
         if any(at >= limit for at, limit in zip(position, limits, strict=False)):
             raise CommandError(f"there is no thread {text} in a grid of {' x '.join(map(str, sizes[: self._axes]))}")
-        thread = _flat([*position, 0, 0], sizes)
+        thread = flat_index([*position, 0, 0], sizes)
         if self.group_of(thread) not in self._order:
             raise CommandError(f"thread {text} is in none of the threadgroups that were chosen")
         return thread
 
     def group_of(self, thread: int) -> int:
         position = zip(position_in(thread, self._grid.threads), self._grid.group_size, strict=True)
-        return _flat([at // size for at, size in position], self._grid.groups)
+        return flat_index([at // size for at, size in position], self._grid.groups)
 
     def indices(self) -> range:
         group = self._session.position_of(self._started - 1, 0)[0]
@@ -85,7 +85,8 @@ class Threads:
         polls = any(site.flags & Flag.POLLS or (site.flags & Flag.ATOMIC and site.flags & Flag.READS) for site in sites)
         if polls or len(order) > _MAX_REORDERED_GROUPS:
             return False
-        places = sorted({at for thread in threads if (at := order.index(self.group_of(thread))) >= self._started})
+        groups = (group for group in map(self.group_of, threads) if group in order)
+        places = sorted({at for at in map(order.index, groups) if at >= self._started})
         if not places or (places[-1] - self._started - len(places)) * self._grid.threads_per_group < _FAR_THREADS:
             return False
         wanted = dict.fromkeys(order[at] for at in places)

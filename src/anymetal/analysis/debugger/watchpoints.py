@@ -47,9 +47,9 @@ class Watchpoint:
         old, now = Snapshot(*(row.tobytes() for row in self._old)), Snapshot.of(self._place, self.type.size)
         data, flags = np.frombuffer(now.data, np.uint8), np.frombuffer(now.flags, np.uint8)
         changed = np.flatnonzero((flags != self._old[1]) | ((data != self._old[0]) & (flags != 0)))
-        kind, shape = self.type, []
+        kind, shape = self.type, list[int]()
         while isinstance(kind, Array) and not isinstance(kind, Vector):
-            kind, shape = kind.element, [*shape, kind.length]
+            shape, kind = [*shape, kind.length], kind.element
         stem = f"({self.text})" if shape and any(symbol in self.text for symbol in "@* ") else self.text
         for at in dict.fromkeys((changed // kind.size).tolist()):
             name = stem + "".join(f"[{index}]" for index in (np.unravel_index(at, shape) if shape else ()))

@@ -22,7 +22,7 @@ struct Whereabouts {
 struct Term;
 
 // The rows of one point are neighbours. A row with the number 0 ends them.
-struct Breakpoint { u64 number, thread; const Term* condition; };
+struct Breakpoint { u64 number, thread; const Term* condition; u64 passes, first_to_pass; };
 
 struct Watch {
   const u8* memory;
@@ -42,7 +42,7 @@ struct Control {
   u64 slot_count;
   u8* local_flags;   // whether each byte of the session's locals is set
   const u32* lines;  // by point; the points of one line have the same number
-  const Breakpoint* const* breakpoints;  // by point
+  Breakpoint* const* breakpoints;  // by point
   Watch* watches;
   u64 watch_count;
   Stepping stepping;

@@ -35,12 +35,15 @@ static bool is_stepping(const Whereabouts& thread) { return control->stepping &&
 // ---- Lines.
 
 static void test_breakpoints(u32 index, Whereabouts& thread) {
-  for (const Breakpoint* row = control->breakpoints[point_of(thread)]; row && row->number; row++) {
-    // Otherwise a step would end at once, in the next thread to meet the same breakpoint.
-    if (row->thread == ANY_THREAD ? control->stepping && !is_stepping(thread) : row->thread != thread.id) continue;
+  for (Breakpoint* row = control->breakpoints[point_of(thread)]; row && row->number; row++) {
+    if (row->thread != ANY_THREAD && row->thread != thread.id) continue;
     Evaluation state{index};
     bool holds = !row->condition || evaluate(*row->condition, state);
-    if (state.problem ? state.problem != NOT_SET : holds) return hand_over(state.problem ? BAD_CONDITION : BREAKPOINT, index, row->number);
+    if (state.problem ? state.problem == NOT_SET : !holds) continue;
+    if (row->thread != ANY_THREAD || !control->stepping || is_stepping(thread))
+      return hand_over(state.problem ? BAD_CONDITION : BREAKPOINT, index, row->number);
+    // Otherwise a step would end at once, in the next thread to meet the same breakpoint.
+    if (row->condition && !row->passes++) row->first_to_pass = thread.id;
   }
 }
 

@@ -55,6 +55,10 @@ kernel void shapes(device const float4* wide, device const packed_float3* packed
 kernel void invert(texture2d<float> in, texture2d<float, access::write> out, uint2 at [[thread_position_in_grid]]) {
     out.write(1 - in.read(at), at);
 }
+kernel void smoothed(texture2d<float> in, device float4* out, ID) {
+    constexpr sampler smooth(filter::linear);
+    out[i] = 2 * in.sample(smooth, float2(0.4));
+}
 kernel void product(device const float* a, device float* c) {
     simdgroup_float8x8 m, sum;
     simdgroup_load(m, a, 8);
@@ -141,6 +145,8 @@ def test_textures_count_their_pixels(lib, cpu):
     counted = count(lib.invert, *pictures, threads=(7, 5))
     assert (counted["texture_bytes_read"], counted["texture_bytes_written"], counted["flops"]) == (140, 140, 140)
     assert counted["device_bytes_read"] == counted["constant_bytes_read"] == 0
+    filtered = count(lib.smoothed, pictures[0], floats(1, 4), threads=1)
+    assert (filtered["texture_bytes_read"], filtered["flops"]) == (16, 4)
 
 
 def test_a_matrix_product_counts_its_flops(lib):

@@ -60,6 +60,11 @@ def test_each_unit_has_a_first_cache_of_its_models_size(walk):
     assert found["h100"]["hit_rates"] == {"L1": 0.5, "L2": 0.5}
 
 
+def test_a_sample_misses_no_more_than_arrays_that_fit(walk):
+    whole, sampled = (run_twice_over(walk, 512, groups=200, sample=sample)["h100"] for sample in (0, 4))
+    assert sampled["hit_rates"]["L2"] == pytest.approx(whole["hit_rates"]["L2"], abs=0.01)
+
+
 WHOLE = LowEnd(True, LowEndCompute(1, 0, 0), LowEndMemory(0, 1), LowEndThermal(False))
 
 

@@ -8,8 +8,8 @@ def count(kernel, *arguments, sample=0, **named):
     return counts.counted(tracing.trace(freeze_call(kernel, arguments, named), (), sample))
 
 
-def model(models, kernel, *arguments, low_end=None, **named):
-    trace = tracing.trace(freeze_call(kernel, arguments, named), models, 0)
+def model(models, kernel, *arguments, low_end=None, sample=0, **named):
+    trace = tracing.trace(freeze_call(kernel, arguments, named), models, sample)
     return modelling.modelled(trace, counts.counted(trace), models, low_end)["devices"]
 
 

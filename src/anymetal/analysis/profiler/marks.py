@@ -3,16 +3,16 @@
 import re
 from collections import defaultdict
 
-from anymetal.compiler.ir import flow
+from anymetal.compiler.ir import flow, syntax
 from anymetal.compiler.ir.function import Block, Function
 from anymetal.compiler.ir.instruction import BINARY, Instruction
 from anymetal.compiler.ir.module import Module
 from anymetal.compiler.locations import AT, Place
-from anymetal.sanitizer.marks import FLOATS, MATH_FUNCTION, TEXTURE_FUNCTION, beside
+from anymetal.sanitizer.marks import FLOATS, MATH_FUNCTION, beside
 
 LINE, WORK, BRANCH = "@am.line", "@am.work", "@am.branch"  # WORK takes FLOPs and operations; BRANCH, the way taken
 _DECLARATIONS = f"declare void {LINE}()\ndeclare void {WORK}(i32, i32)\ndeclare void {BRANCH}(i32)"
-_CONVERSION = "4__am4pack"
+_BUILT_IN = re.compile(r"@_ZZ?N\w?4__am\d+(math|fast_math|pack|pixels|sampling|textures)")  # what hardware would do
 _FLOAT_ARITHMETIC = ("fadd", "fsub", "fmul", "fdiv", "frem")
 _MULTIPLY_ADDS = ("@llvm.fma.", "@llvm.fmuladd.")
 _FLOPS_OF_FUNCTIONS = {"fma": 2, "fused": 2, "mix": 3, "smoothstep": 7}  # Any other is one, but for these:
@@ -29,9 +29,7 @@ def mark(module: Module, places: list[Place]) -> set[tuple[str, int]]:
     """Returns the file and the number of every line that has code."""
     module.add(_DECLARATIONS)
     lines: set[tuple[str, int]] = set()
-    for function in module.definitions():
-        if MATH_FUNCTION.match(function.name) or TEXTURE_FUNCTION.match(function.name) or _CONVERSION in function.name:
-            continue
+    for function in _set_built_ins_apart(module):
         is_users = any(AT in instruction.metadata for instruction in function.instructions())
         for block in function.blocks:
             lines |= _mark_work(block, places, is_users)
@@ -44,6 +42,21 @@ def matrix_lines(module: Module, places: list[Place]) -> set[tuple[str, int]]:
     """Where the library chooses which lane touches which element, and a GPU may choose otherwise."""
     calls = (found for function in module.definitions() for found in function.instructions() if AT in found.metadata)
     return {places[int(call.metadata[AT][1:])][:2] for call in calls if _MOVES_MATRICES.search(call.callee)}
+
+
+def _set_built_ins_apart(module: Module) -> list[Function]:
+    """Returns the other functions. Built-ins get their own copies of those that they call, which stay unmarked."""
+    built_ins = [function for function in module.definitions() if _BUILT_IN.match(function.name)]
+    others = [function for function in module.definitions() if not _BUILT_IN.match(function.name)]
+    used = module.reachable([function.name for function in built_ins])
+    copies = [function.copy() for function in others if function.name in used]
+    names = {copy.name: f"@am.unmarked.{number}" for number, copy in enumerate(copies)}
+    for copy in copies:
+        copy.name = names[copy.name]
+        module.functions[copy.name] = copy
+    for found in (found for function in (*built_ins, *copies) for found in function.instructions()):
+        found.text = syntax.rename_globals(found.text, names)
+    return others
 
 
 def _mark_work(block: Block, places: list[Place], is_users: bool) -> set[tuple[str, int]]:

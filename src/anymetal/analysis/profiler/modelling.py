@@ -36,6 +36,8 @@ def modelled(
     devices = {}
     for model, service in zip(models, trace.service, strict=True):
         by_line = _by_line(trace, service)
+        if counted["sampled"]:
+            _limit_misses(model, by_line, trace.footprint)
         parts = _seconds_by_line(trace, counted, model, by_line)
         shares = sum(parts.values(), np.zeros(len(by_line)))
         devices[model.name] = {
@@ -87,6 +89,16 @@ def _by_line(trace: Trace, by_access: _Floats) -> _Floats:
     sums = np.zeros((len(trace.notes["lines"]), *by_access.shape[1:]))
     np.add.at(sums, np.array([line for line, _ in trace.notes["accesses"]], int), by_access)
     return sums
+
+
+def _limit_misses(model: DeviceModel, service: _Floats, footprint: int) -> None:
+    """Scaling a sample multiplies its first touches, but a cache that holds every array misses each sector once."""
+    for level, cache in enumerate(model.caches):
+        missed = service[:, level + 1 : MAX_LEVELS + 1].sum() * SECTOR_BYTES
+        if not cache.is_per_unit and footprint <= cache.bytes and missed > footprint:
+            for counts in (service[:, : MAX_LEVELS + 1], service[:, MAX_LEVELS + 1 : -1]):
+                counts[:, level] += counts[:, level + 1 :].sum(1) * (1 - footprint / missed)
+                counts[:, level + 1 :] *= footprint / missed
 
 
 def _caches(model: DeviceModel, service: _Floats) -> dict[str, Any]:

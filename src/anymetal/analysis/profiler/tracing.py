@@ -54,6 +54,7 @@ class Trace:
     grid: Grid
     traced_groups: int
     effort: int
+    footprint: int  # the bytes of the arrays that go through the caches
     notes: dict[str, Any]  # Tracer's
     source: SourceLines
     stretches: NDArray[np.float64]  # threads and SIMD groups
@@ -96,12 +97,12 @@ def _run(job: jobs.Job, kernel: Kernel, models: Sequence[DeviceModel], group_cou
     def table(*shape: int) -> NDArray[np.float64]:
         return session.reserve(8 * math.prod(shape)).view(np.float64).reshape(shape)
 
-    accesses = len(notes["accesses"])
+    accesses, objects = len(notes["accesses"]), _object_rows(kernel, session)
     stretches, branches = table(len(notes["stretches"]), 6), table(len(notes["branches"]), 4)
     traffic, service = table(accesses, len(SPACES), len(TRAFFIC)), [table(accesses, 2 * MAX_LEVELS + 3) for _ in models]
     words = [
         session.pin(list(sample.values()), np.float64) if sample else 0,
-        session.pin(_object_rows(kernel, session), np.uint64),
+        session.pin(objects, np.uint64),
         stretches.ctypes.data,
         branches.ctypes.data,
         session.pin([(flags, 0, 0, 0, 0) for _, flags in notes["accesses"]], np.uint64),
@@ -121,9 +122,21 @@ def _run(job: jobs.Job, kernel: Kernel, models: Sequence[DeviceModel], group_cou
     for hang in (finding for finding in findings if finding.kind == "hang"):
         raise KernelFault(f"kernel '{kernel.name}' did not end when traced:\n{explained(hang)}", [hang])
     overruns = [finding for finding in findings if finding.kind == "out-of-bounds"]
-    counts = stretches[:, :2], branches[:, :2], traffic, service
-    traced = len(sample) if sample else total
-    return Trace(kernel._entry, shape.grid, traced, int(state[-1]), notes, launch.lines, *counts, overruns)
+    footprint = sum(memory.size for memory, (*_, is_cached) in zip(session.objects, objects, strict=True) if is_cached)
+    return Trace(
+        kernel=kernel._entry,
+        grid=shape.grid,
+        traced_groups=len(sample) if sample else total,
+        effort=int(state[-1]),
+        footprint=footprint,
+        notes=notes,
+        source=launch.lines,
+        stretches=stretches[:, :2],
+        branches=branches[:, :2],
+        traffic=traffic,
+        service=service,
+        overruns=overruns,
+    )
 
 
 def _object_rows(kernel: Kernel, session: Session) -> list[tuple[int, int, bool]]:

@@ -22,6 +22,7 @@ lint: .venv/.lint .venv/tools/bin/actionlint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	PATH="$(CURDIR)/.venv/tools/bin:$$PATH" .venv/tools/bin/actionlint
+	awk '/^```/ { inside = /yaml/; next } inside' docs/testing.md | .venv/tools/bin/actionlint -
 
 # Installs a built wheel into a clean environment, and runs it outside the checkout.
 wheel-check: .venv/.base
@@ -29,7 +30,10 @@ wheel-check: .venv/.base
 	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir "$$folder" .; \
 	cp -r examples "$$folder"; $(BIN)/python -m venv "$$folder/venv"; cd "$$folder"; \
 	venv/bin/python -m pip install --quiet anymetal-*.whl; export ANYMETAL_CACHE_DIR="$$folder/cache"; \
-	venv/bin/python examples/demo.py; venv/bin/anymetal compile examples --emit ptx -o all.ptx
+	venv/bin/python examples/demo.py; venv/bin/anymetal compile examples --emit ptx -o all.ptx; \
+	venv/bin/anymetal test examples/suite.json --check; venv/bin/anymetal profile examples/saxpy.json --html p.html; \
+	echo run | venv/bin/anymetal debug examples/saxpy.json; venv/bin/anymetal schema >schema.json; \
+	test -f venv/lib/*/site-packages/anymetal/py.typed
 
 # Needs macOS, and Xcode with its Metal compiler.
 apple-compile: .venv/.base

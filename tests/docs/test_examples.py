@@ -1,0 +1,95 @@
+"""Runs the examples in the README and the docs, page by page, in a folder that holds a copy of examples/.
+
+A block after `<!-- not run: REASON -->` only has its commands parsed.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer.main
+
+from anymetal.cli import app, bench, spellings
+from tests.support.kernels import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^(<!-- not run: .*? -->\n)?```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"(?:^|run: |\$ ) *(anymetal .*)", re.MULTILINE)
+ROOT_COMMAND = typer.main.get_command(app)
+
+
+def blocks(page):
+    return BLOCK.findall(page.read_text(encoding="utf-8"))
+
+
+def run(*command, status=0, **options):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    assert status in (None, done.returncode), f"{command[-1]}\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_pages_examples_run(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("ANYMETAL_DEVICE", "cpu")
+    found = [(language, text) for is_left_out, language, text in blocks(page) if not is_left_out]
+    for _, text in found:
+        if named := re.match(r"(?://|#) (\w+\.\w+)\n", text):
+            Path(named[1]).write_text(text, encoding="utf-8")
+    if program := "\n".join(text for language, text in found if language == "python"):
+        Path("test_page.py").write_text(program, encoding="utf-8")
+        run(sys.executable, *(["-m", "pytest"] if "\ndef test_" in program else []), "test_page.py")
+    for language, text in found:
+        if language == "sh":
+            run("bash", "-ec", text)
+        elif language == "yaml":
+            run("bash", "-ec", "\n".join(COMMAND.findall(text)))
+        elif language == "json" and (verb := "test" if "test_cases" in text else "function_name" in text and "run"):
+            Path("examples/page.json").write_text(text, encoding="utf-8")
+            run("anymetal", verb, "examples/page.json")
+        elif language == "console":
+            command, _, shown = text.removeprefix("$ ").partition("\n")
+            typed = re.compile(r"^\(anymetal\) (.*\n)", re.MULTILINE)
+            assert run("bash", "-c", command, status=None, input="".join(typed.findall(shown))) == typed.sub("", shown)
+
+
+def parse(line):
+    """Raises for a verb or an option that does not exist. Returns the verb."""
+    words = shlex.split(re.split(r" [|>]", line)[0], comments=True)[1:]
+    command, words = ROOT_COMMAND, spellings.normalised(words, bench.NAMES)
+    while hasattr(command, "commands") and words[0][0] != "-":
+        command, words = command.commands[words[0]], words[1:]
+    command.make_parser(command.context_class(command, **command.context_settings)).parse_args(words)
+    return command
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_pages_commands_and_links_exist(page):
+    for line in (line for _, _, text in blocks(page) for line in COMMAND.findall(text.replace("\\\n", ""))):
+        parse(line)
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], file
+
+
+def verbs(group, path=()):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from verbs(command, (*path, name))
+        elif not command.hidden:
+            yield pytest.param(command, id=" ".join((*path, name)))
+
+
+@pytest.mark.parametrize("verb", verbs(ROOT_COMMAND))
+def test_each_verbs_help_has_an_example_of_it(verb):
+    assert verb in [parse(line) for line in COMMAND.findall(verb.help.replace("\\\n", ""))]

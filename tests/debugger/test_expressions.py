@@ -112,7 +112,7 @@ EXPRESSIONS = st.recursive(
 @given(EXPRESSIONS)
 def test_arithmetic_is_that_of_c(stopped, expression):
     text, _, (kind, number) = expression
-    assert stopped(f"whatis {text}") == f"{text} is a {kind}"
+    assert stopped(f"whatis {text}").split()[-1] == kind
     shown = stopped.value(text)
     if kind in FLOATS:
         np.testing.assert_equal(np.float32(shown), np.float32(number))

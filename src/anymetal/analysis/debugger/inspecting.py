@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from anymetal.analysis.debugger import expressions, places
-from anymetal.analysis.debugger.errors import CommandError, NotSet
+from anymetal.analysis.debugger.errors import CommandError, NotSet, a_value_of
 from anymetal.analysis.debugger.printing import NOT_SET, Printer
 from anymetal.analysis.debugger.running import count_in
 from anymetal.analysis.debugger.scopes import Scope, value_of
@@ -29,7 +29,7 @@ class Inspector:
             self._say(f"{text} = {self._target.printer(is_hexadecimal=is_hexadecimal).show_with_target(value)}")
 
     def type_of(self, text: str) -> None:
-        self._say(f"{text} is a {self._target.parse(text).type.name}")
+        self._say(f"{text} is {a_value_of(self._target.parse(text).type)}")
 
     def lanes(self, text: str) -> None:
         target, (text, is_hexadecimal) = self._target, _without_format(text)

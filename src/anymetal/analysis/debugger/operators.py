@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from anymetal.analysis.debugger import terms, values
-from anymetal.analysis.debugger.errors import CommandError
+from anymetal.analysis.debugger.errors import CommandError, a_value_of
 from anymetal.analysis.debugger.terms import FLOATS, POINTER, Operator, Term
 from anymetal.analysis.debugger.values import Computed, Value, computed
 from anymetal.core.types import Pointer, Scalar, Type, Vector, innermost, scalar
@@ -20,7 +20,7 @@ _FALSE, _TRUE = terms.constant(0, "bool"), terms.constant(1, "bool")
 
 def truth(value: Value) -> Term:
     if isinstance(value.type, Vector):
-        raise CommandError(f"a {value.type.name} is neither true nor false; use any() or all()")
+        raise CommandError(f"{a_value_of(value.type)} is neither true nor false; use any() or all()")
     return terms.convert(computed(value).parts[0], "bool")
 
 
@@ -66,7 +66,9 @@ def construct(kind: Type, arguments: Sequence[Value]) -> Value:
         and not has_pointer
     ):
         return Computed(kind, tuple(terms.convert(part, element.base) for part in parts * (length // len(parts))))
-    raise CommandError(f"cannot make a {kind.name} from ({', '.join(argument.type.name for argument in arguments)})")
+    raise CommandError(
+        f"cannot make {a_value_of(kind)} from ({', '.join(argument.type.name for argument in arguments)})"
+    )
 
 
 def call(name: str, arguments: Sequence[Value]) -> Value:
@@ -88,7 +90,7 @@ def _of(parts: Sequence[Term]) -> Computed:
 
 def _numeric(value: Value, user: str) -> Computed:
     if not isinstance(value.type, Scalar | Vector):
-        raise CommandError(f"'{user}' cannot take a {value.type.name}")
+        raise CommandError(f"'{user}' cannot take {a_value_of(value.type)}")
     return computed(value)
 
 
@@ -148,7 +150,7 @@ def _with_pointer(symbol: str, left: Computed, right: Computed) -> Value:
     if symbol in ("+", "-") and isinstance(pointer.type, Pointer):
         stride = (pointer.type.pointee.size or 1) * (-1 if symbol == "-" else 1)
         return Computed(pointer.type, (values.moved(pointer.parts[0], values.integer(count, "an offset"), stride),))
-    raise CommandError(f"'{symbol}' cannot take a {left.type.name} and a {right.type.name}")
+    raise CommandError(f"'{symbol}' cannot take {a_value_of(left.type)} and {a_value_of(right.type)}")
 
 
 def _magnitude(term: Term) -> Term:

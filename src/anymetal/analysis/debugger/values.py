@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from anymetal.analysis.debugger import terms
-from anymetal.analysis.debugger.errors import CommandError
+from anymetal.analysis.debugger.errors import CommandError, a_value_of
 from anymetal.analysis.debugger.terms import POINTER, Operator, Term
 from anymetal.compiler.locations import plain_name
 from anymetal.compiler.rewrite.lexical import swizzle_indices
@@ -87,12 +87,12 @@ def computed(value: Value) -> Computed:
         return Computed(kind, tuple(computed(lane).parts[0] for lane in lanes))
     if isinstance(kind, Array):
         return Computed(pointer_to(kind.element, value.space), (value.address,))
-    raise CommandError(f"a {kind.name} is not a number")
+    raise CommandError(f"{a_value_of(kind)} is not a number")
 
 
 def integer(value: Value, role: str) -> Term:
     if not isinstance(value.type, Scalar) or value.type.base in terms.FLOATS:
-        raise CommandError(f"{role} must be an integer, not a {value.type.name}")
+        raise CommandError(f"{role} must be an integer, not {a_value_of(value.type)}")
     return computed(value).parts[0]
 
 
@@ -100,10 +100,10 @@ def element(whole: Value, index: Value) -> Value:
     kind, at = whole.type, integer(index, "an index")
     if isinstance(kind, Pointer):
         if not kind.pointee.size:
-            raise CommandError(f"a {kind.name} has no elements; cast it, as in (({kind.space} float*)p)[0]")
+            raise CommandError(f"{a_value_of(kind)} has no elements; cast it, as in (({kind.space} float*)p)[0]")
         return Stored(kind.pointee, moved(computed(whole).parts[0], at, kind.pointee.size), kind.space)
     if not isinstance(kind, Array):
-        raise CommandError(f"a {kind.name} cannot be indexed")
+        raise CommandError(f"{a_value_of(kind)} cannot be indexed")
     at = terms.convert(at, "long")
     at = Term(Operator.CHECK_INDEX, "long", (at,), kind.length) if kind.length else at
     if isinstance(whole, Stored):
@@ -116,7 +116,7 @@ def element(whole: Value, index: Value) -> Value:
 
 def dereference(pointer: Value) -> Value:
     if not isinstance(pointer.type, Pointer | Array) or isinstance(pointer.type, Vector):
-        raise CommandError(f"a {pointer.type.name} is not a pointer")
+        raise CommandError(f"{a_value_of(pointer.type)} is not a pointer")
     return element(pointer, number(0, "int"))
 
 
@@ -146,13 +146,13 @@ def member(whole: Value, name: str) -> Value:
     if isinstance(kind, Vector) and isinstance(kind.element, Scalar):
         lanes = swizzle_indices(name)
         if not lanes or max(lanes) >= kind.length:
-            raise CommandError(f"a {kind.name} has no component '{name}'")
+            raise CommandError(f"{a_value_of(kind)} has no component '{name}'")
         if len(lanes) == 1:
             return element(whole, number(lanes[0], "int"))
         return Computed(vector_of(kind.element.base, len(lanes)), tuple(computed(whole).parts[at] for at in lanes))
     fields = fields_of(kind)
     if name not in fields or not isinstance(whole, Stored):
-        raise CommandError(f"a {kind.name} has no member '{name}'{suggest(name, fields)}")
+        raise CommandError(f"{a_value_of(kind)} has no member '{name}'{suggest(name, fields)}")
     return field_of(whole, fields[name])
 
 

@@ -12,6 +12,8 @@ from anymetal.runtime.kernel import Kernel
 from conformance.corpus import CorpusUnavailable
 from tests.support.ptx import assemble
 
+os.environ["ANYMETAL_PLUGINS"] = "none"  # not the developer's own, even while tests are collected
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None, suppress_health_check=list(HealthCheck)
 )

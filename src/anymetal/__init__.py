@@ -1,6 +1,6 @@
 """Run unmodified Metal compute kernels on an Apple GPU, an NVIDIA GPU or any CPU.
 
-The public API is what `__all__` lists. Every submodule but `ops` is private.
+The public API is what `__all__` lists. Every submodule but `ops` and `plugins` is private.
 """
 
 import importlib

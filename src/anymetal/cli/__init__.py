@@ -19,6 +19,8 @@ from anymetal.cli import (
     doctor,
     list_kernels,
     load,
+    plugin,
+    plugin_commands,
     profile,
     routes,
     run,
@@ -28,8 +30,10 @@ from anymetal.cli import (
     spellings,
     test,
     tune,
+    update,
 )
 from anymetal.cli.common import exit_status, print_error
+from anymetal.plugins import active as plugins
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -56,6 +60,8 @@ app.command("compare")(compare.compare)
 app.command("load")(load.load)
 app.command("contend", context_settings={"allow_interspersed_args": False})(load.contend)
 app.command("selftest")(selftest.selftest)
+app.add_typer(plugin.app, name="plugin")
+app.command("update")(update.update)
 app.command("run reduction", hidden=True)(selftest.run_reduction)
 
 
@@ -85,7 +91,10 @@ def main() -> None:
     words = spellings.normalised(sys.argv[1:], bench.NAMES, _verbs())
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
         sys.stdout.reconfigure(errors="backslashreplace")  # Names come from files, in any script.
+    plugins.keep_stdout_for_results()
     try:
+        plugin_commands.run_if_added(sys.argv[1:], _verbs())
+        plugin_commands.note_hooks_in_timings(words)
         app(words, prog_name="anymetal")
     except anymetal.Error as error:
         print_error(error)

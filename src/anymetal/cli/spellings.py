@@ -13,6 +13,10 @@ def normalised(words: list[str], benchmarks: Collection[str], verbs: Collection[
         return [*normalised(rest, benchmarks, verbs), "--help"] if rest and rest[0] != "help" else ["--help"]
     if verb == "-test":
         return ["test", *rest]
+    if verb == "-update":
+        return ["update", *rest]
+    if verb.replace("_", "-") in ("-add-plugin", "-remove-plugin"):
+        return ["plugin", verb[1 : -len("-plugin")], *rest]
     if verb not in verbs and not verb.startswith("-") and (os.path.isfile(verb) or verb.lower().endswith(".json")):
         return ["profile", verb, "--gpumkat-outputs", *rest]
     if verb not in ("bench", "run") or (at := _first_argument(rest)) is None:

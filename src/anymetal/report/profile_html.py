@@ -31,6 +31,9 @@ def render(profile: JobProfile) -> str:
         _roofline(right := child(halves, "section"), profile.measured)
         _facts(right, profiles.modelled_title(profile.modelled), profiles.modelled_rows(profile.modelled))
         _assumptions(right, profile.modelled)
+    for section in profile.sections:
+        child(body, "h2", profiles.section_title(section))
+        child(body, "pre", section["text"])
     _timeline(body, profile.timeline.events)
     _arrays(body, profile)
     return as_html(page)

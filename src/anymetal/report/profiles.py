@@ -49,12 +49,8 @@ COLUMNS = (
 def document(profile: JobProfile, shown: int = 10) -> dict[str, Any]:
     return {
         "version": VERSION,
-        "kernel": profile.run.outcome.function,
-        "device": profile.run.outcome.device.name,
-        "measured": profile.measured,
-        "counted": profile.counted,
-        "modelled": profile.modelled,
-        "advice": profile.advice,
+        **profile.parts(),
+        "sections": profile.sections,
         "run": runs.document(profile.run, shown),
     }
 
@@ -72,7 +68,12 @@ def describe(profile: JobProfile, shown: int, style: Format) -> str:
         parts.append(_lines(profile))
         parts.append(_titled(modelled_title(profile.modelled), modelled_rows(profile.modelled)))
         parts.append("Advice\n" + "".join(map(_advice, profile.advice)) if profile.advice else "No advice.\n")
+    parts += [f"{section_title(each)}\n{textwrap.indent(each['text'].rstrip(), '  ')}\n" for each in profile.sections]
     return formats.printable("\n".join(parts))
+
+
+def section_title(section: Row) -> str:
+    return f"{section['title']} (plugin {section['plugin']})"
 
 
 def short(count: float) -> str:

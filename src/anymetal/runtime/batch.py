@@ -1,5 +1,6 @@
 """Records launches, copies and fills once, to replay them at little cost."""
 
+import copy
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 from anymetal.backends.interface import Command
 from anymetal.core.errors import LaunchError
 from anymetal.core.reflection import EntryPoint
+from anymetal.plugins import LaunchInfo, events
 from anymetal.runtime.queue import Launch, Queue
 
 if TYPE_CHECKING:
@@ -24,6 +26,7 @@ class Batch:
         self._commands: list[Command] = []
         self._kept: list[object] = []
         self._entries: tuple[EntryPoint, ...] = ()
+        self._watched: list[LaunchInfo] = []  # its launches, if a plugin watches them
         self._replays: dict[Queue, Callable[[bytes, int], None]] = {}
         self._is_complete = False
 
@@ -47,6 +50,11 @@ class Batch:
         if queue not in self._replays:
             replay = queue._stream.batch(self._commands)
             self._replays[queue] = lambda _, serial: replay(serial)
+        if self._watched:
+            launches = [copy.copy(launch) for launch in self._watched]
+            return events.around_launches(
+                launches, lambda: queue._launch(self._replays[queue], b"", self._entries, self)
+            )
         return queue._launch(self._replays[queue], b"", self._entries, self)
 
     def _add(self, command: Command, keep: object, entry: EntryPoint | None = None) -> Launch:

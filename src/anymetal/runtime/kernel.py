@@ -16,7 +16,9 @@ from anymetal.core.errors import LaunchError
 from anymetal.core.launch import Grid
 from anymetal.core.reflection import EntryPoint, Parameter
 from anymetal.core.schedule import Schedule
+from anymetal.plugins import LaunchInfo, events
 from anymetal.runtime import dlpack, grids, shader_log
+from anymetal.runtime.batch import Batch
 from anymetal.runtime.binding import match_arguments
 from anymetal.runtime.block import BlockBuilder
 from anymetal.runtime.buffer import Buffer
@@ -134,6 +136,7 @@ class Kernel:
             and self._timeout is None
             and self._checks is None
             and 0 not in shape.grid.threads
+            and not events.watches_launches()  # So a shortcut has no hook to test for.
         )
         if repeatable and (packer := make_packer(self._entry.resources, shape.layout, positional, named)):
             others = self._shortcuts.get(key, [])[: _MAX_SHORTCUTS_PER_GRID - 1]  # type: ignore[arg-type]
@@ -194,28 +197,55 @@ class Kernel:
         return LaunchShape(grid, layout, offsets, total, self._timeout), builder, block
 
     def _submit(self, shape: LaunchShape, builder: BlockBuilder, block: bytes) -> Launch:
-        queue, code = self._queue, self._code()
         if 0 in shape.grid.threads:
-            return Launch(queue, (), 0)
+            return Launch(self._queue, (), 0)
         if (batch := self.device._recorder()) is not None:
-            if builder.host_arrays or self._timeout:
-                raise LaunchError("a batch takes no host array (use device.buffer), no timeout and no kernel that logs")
-            if self._checks:
-                raise LaunchError("a batch takes no checked kernel; use options(check=False)")
+            return self._record(batch, shape, builder, block)
+        launcher = None if self._checks else self._launcher(shape)
+        if watched := self._watched(shape, builder):
+            return events.around_launches(watched, lambda: self._run(launcher, shape, builder, block))
+        return self._run(launcher, shape, builder, block)
+
+    def _watched(self, shape: LaunchShape, builder: BlockBuilder) -> list[LaunchInfo]:
+        """The launch as plugins see it, or nothing if none is watching."""
+        if not events.watches_launches():
+            return []
+        info = LaunchInfo(
+            kernel=self.name,
+            file=self._program.source.file,
+            device=self.device.name,
+            threads=shape.grid.threads,
+            group_size=shape.grid.group_size,
+            checked=bool(self._checks),
+            waits=bool(self._checks or builder.host_arrays),
+        )
+        return [info]
+
+    def _record(self, batch: Batch, shape: LaunchShape, builder: BlockBuilder, block: bytes) -> Launch:
+        if builder.host_arrays or self._timeout:
+            raise LaunchError("a batch takes no host array (use device.buffer), no timeout and no kernel that logs")
         if self._checks:
+            raise LaunchError("a batch takes no checked kernel; use options(check=False)")
+        code = self._code()
+        self._launcher(shape)
+        _mark_written(builder.kept)
+        batch._watched += self._watched(shape, builder)
+        return batch._add(lambda stream: stream.launcher(code, shape)(block, 0), builder.kept, self._entry)
+
+    def _run(self, launcher: Launcher | None, shape: LaunchShape, builder: BlockBuilder, block: bytes) -> Launch:
+        """A checked kernel has no launcher."""
+        if launcher is None:
             from anymetal.runtime.checking import run_checked
 
+            assert self._checks
             launch = run_checked(self, self._checks, shape, builder, block)
         else:
-            launcher = self._launcher(shape)
             _mark_written(builder.kept)
-            if batch is not None:
-                return batch._add(lambda stream: stream.launcher(code, shape)(block, 0), builder.kept, self._entry)
             if builder.host_arrays:
                 launch = self._run_with_host_arrays(launcher, builder, block)
             else:
                 launch = self._enqueue(launcher, block, builder.kept)
-        if code.logs:
+        if self._code().logs:
             launch._logs = shader_log.read_log(builder.host_arrays[-1][0])
             print(*(f"{message}\n" for message in launch._logs), sep="", end="", file=sys.stderr)
         for array in builder.foreign_arrays:

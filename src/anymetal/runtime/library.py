@@ -13,6 +13,7 @@ from anymetal.compiler.unit import Unit
 from anymetal.core.errors import InputError, LaunchError, UnknownKernel, UnreadableSource, compile_error, suggest
 from anymetal.core.files import read_text
 from anymetal.core.reflection import FunctionConstant
+from anymetal.plugins import events
 from anymetal.runtime import discovery, values
 from anymetal.runtime.device import Device
 from anymetal.runtime.kernel import Kernel
@@ -100,14 +101,16 @@ def read_source(path: str | os.PathLike[str], options: Options) -> Source:
 
 
 def read_unit(path: str | os.PathLike[str], options: Options) -> Unit:
-    return read_source(path, options).unit()
+    source = read_source(path, options)
+    return events.around_compile(source, source.unit, lambda unit: (e.name for e in unit.reflection.entry_points))
 
 
 def build(source: Source, device: str | Device | None, check: bool | Checks | None = None) -> Library:
     checks = None if check is None else checks_from(check)
     chosen = discovery.device("cpu" if checks and device in (None, "auto") else device)
     checks = chosen._checks_by_default if check is None else chosen._allow(checks)
-    return Library(chosen._backend.build(source), chosen, checks)
+    program = events.around_compile(source, lambda: chosen._backend.build(source), lambda built: built.names)
+    return Library(program, chosen, checks)
 
 
 def standalone_sources(folder: Path) -> list[Path]:

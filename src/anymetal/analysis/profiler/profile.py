@@ -1,7 +1,7 @@
 """Runs, traces, times and models one job."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from anymetal.analysis.profiler import advice, counts, measuring, modelling, tracing
@@ -9,6 +9,7 @@ from anymetal.analysis.profiler.devices import DeviceModel
 from anymetal.jobs import job as jobs
 from anymetal.jobs.config.running import ConfiguredRun, run_configured
 from anymetal.jobs.timeline import Timeline
+from anymetal.plugins import profiles as plugins
 from anymetal.runtime.device import Device
 
 PROFILER = "PROFILER"  # the category of its own spans
@@ -24,6 +25,17 @@ class JobProfile:
     modelled: dict[str, Any] | None
     advice: list[dict[str, Any]]
     listing: dict[str, dict[int, str]]  # the text around the counted lines, by file and line
+    sections: list[dict[str, str]] = field(default_factory=list)  # from plugins: `plugin`, `title` and `text`
+
+    def parts(self) -> dict[str, Any]:
+        return {
+            "kernel": self.run.outcome.function,
+            "device": self.run.outcome.device.name,
+            "measured": self.measured,
+            "counted": self.counted,
+            "modelled": self.modelled,
+            "advice": self.advice,
+        }
 
 
 def profile_job(
@@ -42,10 +54,13 @@ def profile_job(
     counted = trace and counts.counted(trace)
     with timeline.span("Measure", PROFILER):
         measured = measuring.measure_job(plain, device, counted or {})
-    if not (trace and counted):
-        return JobProfile(run, timeline, measured, None, None, [], {})
-    modelled = modelling.modelled(trace, counted, models, job.settings.low_end)
-    return JobProfile(run, timeline, measured, counted, modelled, advice.advise(counted, advice.RULES), _listing(trace))
+    if trace and counted:
+        modelled = modelling.modelled(trace, counted, models, job.settings.low_end)
+        found = advice.advise(counted, advice.RULES | plugins.advice_rules())
+        profile = JobProfile(run, timeline, measured, counted, modelled, found, _listing(trace))
+    else:
+        profile = JobProfile(run, timeline, measured, None, None, [], {})
+    return replace(profile, sections=plugins.sections(profile.parts()))
 
 
 def _trace(

@@ -14,7 +14,7 @@ import numpy as np
 import anymetal
 from anymetal.compiler import toolchain
 from anymetal.core.errors import DeviceError
-from anymetal.core.files import atomic_output
+from anymetal.core.files import atomic_output, config_folder
 from anymetal.jobs.document import Section
 from anymetal.runtime.device import Device
 
@@ -42,7 +42,7 @@ class Key(NamedTuple):
 def default_ledger() -> Path:
     if chosen := os.environ.get("ANYMETAL_LEDGER"):
         return Path(chosen)
-    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "anymetal", "routes.json")
+    return config_folder() / "routes.json"
 
 
 def digest_of(value: Any) -> str:

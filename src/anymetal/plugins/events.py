@@ -1,0 +1,69 @@
+"""Tells plugins of compiles and launches."""
+
+from collections.abc import Callable, Iterable, Sequence
+from types import MappingProxyType
+from typing import Any, TypeVar
+
+from anymetal.backends.program import Source
+from anymetal.plugins import LaunchInfo, SourceInfo, active
+from anymetal.plugins.problems import unexpected
+
+_Result = TypeVar("_Result")
+
+
+def around_compile(source: Source, build: Callable[[], _Result], names: Callable[[_Result], Iterable[str]]) -> _Result:
+    if not active.registry():
+        return build()
+    options = source.options
+    info = SourceInfo(
+        file=source.file,
+        text=source.text,
+        defines=MappingProxyType(dict(define.split("=", 1) for define in options.defines)),
+        include_dirs=options.include_dirs,
+        math=options.math,
+        std=f"metal{options.version / 100:.1f}",
+    )
+    _tell("before_compile", source=info)
+    try:
+        built = build()
+    except BaseException as error:
+        _tell("after_compile", source=info, kernels=(), error=_text_of(error))
+        raise
+    _tell("after_compile", source=info, kernels=tuple(names(built)), error=None)
+    return built
+
+
+def watches_launches() -> bool:
+    """Also true inside a hook, so that its launches leave no shortcut by which later ones would go unseen."""
+    if registry := active.registry():
+        return bool(registry.names_with("before_launch", "after_launch"))
+    return active.is_in_plugin_code()
+
+
+def around_launches(launches: Sequence[LaunchInfo], submit: Callable[[], _Result]) -> _Result:
+    """`submit` queues all of them at once."""
+    failure = None
+    for launch in launches:
+        _tell("before_launch", launch=launch)
+    try:
+        return submit()
+    except BaseException as error:
+        failure = _text_of(error)
+        raise
+    finally:
+        for launch in launches:
+            _tell("after_launch", launch=launch, error=failure)
+
+
+def _tell(hook: str, **arguments: Any) -> None:
+    if registry := active.registry():
+        registry.call(hook, _nothing, lambda: arguments)
+
+
+def _nothing(result: object) -> None:
+    if result is not None:
+        raise unexpected(result, "None")
+
+
+def _text_of(error: BaseException) -> str:
+    return str(error) or type(error).__name__

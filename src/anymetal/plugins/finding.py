@@ -1,0 +1,73 @@
+"""Finds the plugins, and runs none of their code."""
+
+import contextlib
+import functools
+import importlib.metadata
+import importlib.util
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from anymetal.core.files import config_folder
+from anymetal.plugins.search_path import trusted_path
+
+GROUP = "anymetal"
+
+
+@dataclass
+class Plugin:
+    name: str
+    origin: str  # its path, or the package and entry point that give it
+    load: Callable[[], object]
+    package: str | None = None  # None if it was added
+    problem: str | None = None  # why it is skipped
+
+
+def plugins_folder() -> Path:
+    return config_folder() / "plugins"
+
+
+def name_of(path: Path) -> str:
+    return path.name.removesuffix(".py")
+
+
+def added_paths() -> list[Path]:
+    folder = plugins_folder()
+    try:
+        names = sorted(os.listdir(folder)) if folder.is_absolute() else []  # or it would follow the current folder
+    except OSError:
+        return []
+    paths = [folder / name for name in names if not name.startswith((".", "__"))]
+    return [path for path in paths if path.suffix == ".py" or os.path.isdir(path)]
+
+
+def at_path(path: Path) -> Plugin:
+    return Plugin(name_of(path), str(path), functools.partial(_import, path))
+
+
+def from_packages() -> list[Plugin]:
+    found: dict[tuple[str, str], Plugin] = {}
+    for package in importlib.metadata.distributions(path=trusted_path()):
+        with contextlib.suppress(Exception):  # Some other package's damaged metadata is none of our business.
+            for entry in package.entry_points.select(group=GROUP):
+                origin = f"{package.name} {package.version} ({entry.value})"
+                found.setdefault((package.name, entry.name), Plugin(entry.name, origin, entry.load, package.name))
+    return list(found.values())
+
+
+def find() -> list[Plugin]:
+    return sorted([*map(at_path, added_paths()), *from_packages()], key=lambda plugin: plugin.name)
+
+
+def _import(path: Path) -> object:
+    """Under a name of its own, so that a plugin called `json` hides nothing."""
+    name = "_anymetal_plugin_" + name_of(path).replace(".", "/")  # A dot would make it a submodule.
+    for earlier in [known for known in sys.modules if known.partition(".")[0] == name]:
+        del sys.modules[earlier]
+    spec = importlib.util.spec_from_file_location(name, path / "__init__.py" if path.is_dir() else path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -3,7 +3,7 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,6 +11,9 @@ from anymetal.cli.common import DeviceOption, FormatOption
 from anymetal.core.errors import InputError, suggest
 from anymetal.core.files import atomic_output
 from anymetal.report.formats import Format
+
+if TYPE_CHECKING:
+    from anymetal.jobs.suites.suite_file import Suite
 
 
 def test(
@@ -41,19 +44,13 @@ def test(
     """
     from anymetal.jobs.suites.results import SuiteResult
     from anymetal.jobs.suites.runner import run_suite
-    from anymetal.jobs.suites.suite_file import read_suite
     from anymetal.report import suite_html, suite_junit, suites
 
-    suite = read_suite(file)
-    names = [case.name for case in suite.cases]
-    for text in (text for text in only or () if not any(text in name for name in names)):
-        raise InputError(f"{file}: no case has '{text}' in its name{suggest(text, names)}")
-    suite.cases = [case for case in suite.cases if not only or any(text in case.name for text in only)]
-    suite.stop_on_failure |= stop
+    suite = chosen_cases(file, only, stop)
     wanted = [(html or suite.report, suite_html.render), (junit, suite_junit.render)]
     reports = [(path, render) for path, render in wanted if path]
     for path, _ in reports:
-        _make_room(path, file)
+        make_room(path, file)
     progress = sys.stdout if style == Format.human else sys.stderr
 
     def show(results: SuiteResult) -> None:
@@ -70,7 +67,19 @@ def test(
         raise typer.Exit(3 if any(case.device_failed for case in results.cases) else 1)
 
 
-def _make_room(report: Path, suite: Path) -> None:
+def chosen_cases(file: Path, only: list[str] | None, stop: bool) -> "Suite":
+    from anymetal.jobs.suites.suite_file import read_suite
+
+    suite = read_suite(file)
+    names = [case.name for case in suite.cases]
+    for text in (text for text in only or () if not any(text in name for name in names)):
+        raise InputError(f"{file}: no case has '{text}' in its name{suggest(text, names)}")
+    suite.cases = [case for case in suite.cases if not only or any(text in case.name for text in only)]
+    suite.stop_on_failure |= stop
+    return suite
+
+
+def make_room(report: Path, suite: Path) -> None:
     """Before the run, which may be long."""
     try:
         if os.path.realpath(report) == os.path.realpath(suite) or report.is_dir():

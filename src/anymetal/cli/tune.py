@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,6 +11,11 @@ from anymetal.cli.common import DeviceOption, FormatOption
 from anymetal.cli.job_options import JobOptions, extent, takes_job
 from anymetal.core.errors import InputError
 from anymetal.report.formats import Format
+
+if TYPE_CHECKING:
+    from anymetal.jobs.differences import Tolerance
+    from anymetal.jobs.job import Job
+    from anymetal.tuning.space import Candidate
 
 _Words = list[str] | None
 
@@ -51,13 +56,35 @@ def tune(
       anymetal tune examples/kernels.metal matmul a=random:256x256 b=random:256x256 c=empty:256x256 n=256 \\
         --threads 256,256 --group-size 16,16 --vary-define TILE=4,8,16,32 --derive group_size=TILE,TILE
     """
+    from anymetal.report import tunings
+    from anymetal.tuning import search
+
+    job = options.job()
+    candidates, expected, tolerance = planned(
+        job, defines_to_try, constants_to_try, sizes_to_try, derived, conditions, expect, atol, rtol, budget
+    )
+    result = search.Search(job, device, tolerance, common.note).run(candidates, expected, state, restart)
+    print(tunings.describe(result, style), end="")
+
+
+def planned(
+    job: "Job",
+    defines_to_try: _Words,
+    constants_to_try: _Words,
+    sizes_to_try: _Words,
+    derived: _Words,
+    conditions: _Words,
+    expect: _Words,
+    atol: float | None,
+    rtol: float | None,
+    budget: int | None,
+) -> tuple[list["Candidate"], dict[str, Any], "Tolerance | None"]:
+    """What to try, the arrays that it must give, and how closely."""
     from anymetal.jobs import inputs
     from anymetal.jobs.differences import Tolerance
     from anymetal.jobs.job import parse_value
-    from anymetal.report import tunings
-    from anymetal.tuning import search, space
+    from anymetal.tuning import space
 
-    job = options.job()
     if job.saves:
         common.note("tune saves no arrays")
     defines, constants = _choices(defines_to_try, "--vary-define"), _choices(constants_to_try, "--vary-constant")
@@ -74,8 +101,7 @@ def tune(
     if not math.isfinite((atol or 0) + (rtol or 0)):
         raise InputError("--atol and --rtol must be finite")
     tolerance = None if atol is None and rtol is None else Tolerance(atol or 0, rtol or 0)
-    result = search.Search(job, device, tolerance, common.note).run(candidates, expected, state, restart)
-    print(tunings.describe(result, style), end="")
+    return candidates, expected, tolerance
 
 
 def _choices(items: _Words, option: str) -> dict[str, list[str]]:

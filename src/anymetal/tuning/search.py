@@ -4,7 +4,7 @@ import re
 import shlex
 import statistics
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from anymetal.core.errors import InputError, KernelFault, suggest
 from anymetal.jobs import differences
 from anymetal.jobs.differences import Tolerance
 from anymetal.jobs.job import Job, Notify
-from anymetal.jobs.processes import STEP_SECONDS, DeviceProcess
+from anymetal.jobs.processes import STEP_SECONDS, DeviceFacts, DeviceProcess
 from anymetal.tuning.progress import Progress, Trial, identity_of, whole_source
 from anymetal.tuning.space import Candidate
 from anymetal.tuning.trial_process import Request, Verdict
@@ -34,10 +34,33 @@ class Result:
     best: Trial
 
 
+class TrialWorker(DeviceProcess):
+    def __init__(self, device: str | None) -> None:
+        super().__init__(COMMAND, device)
+
+    def ask(self, request: Request) -> Verdict:
+        connection, allowed = self.connection(), None
+        verdict = Verdict("hung", "it could not be stopped, so its process was killed")
+        try:
+            connection.send(request)
+            while connection.poll(STEP_SECONDS if allowed is None else allowed + _GRACE_SECONDS):
+                if isinstance(reply := connection.recv(), Verdict):
+                    verdict = reply
+                    break
+                allowed = reply
+        except (EOFError, OSError):
+            verdict = Verdict("crashed", f"its process {self.ending()}")
+        if verdict.status in ("crashed", "hung"):  # It may have lost the GPU, or written over the process's own memory.
+            self.close()
+        return verdict
+
+
 class Search:
+    """To run candidates elsewhere, a subclass replaces `_start`, `_trials` and `_ask`."""
+
     def __init__(self, job: Job, device: str | None, tolerance: Tolerance | None, notify: Notify) -> None:
         self._job, self._tolerance, self._notify = job, tolerance, notify
-        self._worker = DeviceProcess(COMMAND, device)
+        self._worker = TrialWorker(device)
         self._timeout = job.timeout or _FIRST_TIMEOUT
         self._expected: dict[str, NDArray[Any]] | None = None
 
@@ -51,22 +74,28 @@ class Search:
                 f"{self._job.source} never names the macro '{name}'{suggest(name, filter(str.isupper, words))}"
             )
         try:
-            facts = self._worker.start()
+            facts = self._start()
             progress = Progress(state, identity_of(self._job, facts, self._tolerance, expected), restart)
             baseline = self._baseline(expected)
-            if done := sum(tuple(candidate.options()) in progress.trials for candidate in candidates):
+            left = [candidate for candidate in candidates if tuple(candidate.options()) not in progress.trials]
+            if done := len(candidates) - len(left):
                 self._notify(f"going on after {done} of {len(candidates)} candidates")
-            for number, candidate in enumerate(candidates, 1):
-                if tuple(candidate.options()) not in progress.trials:
-                    progress.add(trial := self._trial(candidate))
-                    outcome = f"{trial.seconds * 1e3:.4g} ms" if trial.seconds is not None else trial.status
-                    self._notify(f"{number}/{len(candidates)} {shlex.join(trial.options)}: {outcome}")
+            for number, trial in enumerate(self._trials(left), done + 1):
+                progress.add(trial)
+                outcome = f"{trial.seconds * 1e3:.4g} ms" if trial.seconds is not None else trial.status
+                self._notify(f"{number}/{len(candidates)} {shlex.join(trial.options)}: {outcome}")
             tried = [(Candidate(), baseline), *((c, progress.trials[tuple(c.options())]) for c in candidates)]
             trials, best = self._final(tried)
             progress.finish()
             return Result(self._job.function, facts.name, facts.description, trials, best)
         finally:
             self._worker.close()
+
+    def _start(self) -> DeviceFacts:
+        return self._worker.start()
+
+    def _trials(self, candidates: Sequence[Candidate]) -> Iterator[Trial]:
+        return map(self._trial, candidates)
 
     def _baseline(self, given: dict[str, NDArray[Any]]) -> Trial:
         verdict = self._ask(Candidate())
@@ -112,18 +141,6 @@ class Search:
         return Trial(candidate.options(), verdict.status, verdict.seconds, verdict.detail)
 
     def _ask(self, candidate: Candidate) -> Verdict:
-        job = replace(candidate.applied_to(self._job), timeout=self._timeout)
-        connection, allowed = self._worker.connection(), None
-        verdict = Verdict("hung", "it could not be stopped, so its process was killed")
-        try:
-            connection.send(Request(job, self._expected, self._tolerance))
-            while connection.poll(STEP_SECONDS if allowed is None else allowed + _GRACE_SECONDS):
-                if isinstance(reply := connection.recv(), Verdict):
-                    verdict = reply
-                    break
-                allowed = reply
-        except (EOFError, OSError):
-            verdict = Verdict("crashed", f"its process {self._worker.ending()}")
-        if verdict.status in ("crashed", "hung"):  # It may have lost the GPU, or written over the process's own memory.
-            self._worker.close()
-        return verdict
+        return self._worker.ask(
+            Request(replace(candidate.applied_to(self._job), timeout=self._timeout), self._expected, self._tolerance)
+        )

@@ -40,6 +40,7 @@ class Case:
     skipped: str | None  # the reason
     refusal: str | None
     section: Section
+    ready: "Plan | None" = None  # for a machine that lacks its files
 
 
 @dataclass
@@ -99,6 +100,8 @@ def validate(case: Case) -> None:
 
 
 def plan(case: Case, notify: Notify, loads_metallib: bool) -> Plan:
+    if case.ready:
+        return case.ready
     section = case.section
     source = job_file.find_source(section, _function(section), job_file.read_options(section), notify, loads_metallib)
     return _plan(section, source, notify)

@@ -64,7 +64,7 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
 def parse(line):
     """Raises for a verb or an option that does not exist. Returns the verb."""
     words = shlex.split(re.split(r" [|>]", line)[0], comments=True)[1:]
-    command, words = ROOT_COMMAND, spellings.normalised(words, bench.NAMES)
+    command, words = ROOT_COMMAND, spellings.normalised(words, bench.NAMES, ROOT_COMMAND.commands)
     while hasattr(command, "commands") and words[0][0] != "-":
         command, words = command.commands[words[0]], words[1:]
     command.make_parser(command.context_class(command, **command.context_settings)).parse_args(words)
@@ -82,6 +82,15 @@ def test_a_pages_commands_and_links_exist(page):
         assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], file
 
 
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("pro", "profile"), ("check --sev", "--severity"), ("bench la", "latency")]
+)
+def test_the_shell_completes_verbs_and_options(typed, offered):
+    line = {"COMP_WORDS": f"anymetal {typed}", "COMP_CWORD": str(len(typed.split()))}
+    environment = {**os.environ, **line, "_ANYMETAL_COMPLETE": "complete_bash"}
+    assert run(sys.executable, "-m", "anymetal", env=environment).split() == [offered]
+
+
 def verbs(group, path=()):
     for name, command in group.commands.items():
         if hasattr(command, "commands"):
@@ -90,6 +99,6 @@ def verbs(group, path=()):
             yield pytest.param(command, id=" ".join((*path, name)))
 
 
-@pytest.mark.parametrize("verb", verbs(ROOT_COMMAND))
+@pytest.mark.parametrize("verb", list(verbs(ROOT_COMMAND)))
 def test_each_verbs_help_has_an_example_of_it(verb):
     assert verb in [parse(line) for line in COMMAND.findall(verb.help.replace("\\\n", ""))]

@@ -75,7 +75,12 @@ NoClamp = Annotated[bool, typer.Option("--no-clamp", help=f"Allow more than {_LO
 def bandwidth(
     common: Common, size_mib: Size = 64, iters: Iters = 200, mode: Storage = Mode.shared, cold: Cold = False
 ) -> None:
-    """Read and write a buffer. The row says whether that measured the cache or memory."""
+    """Read and write a buffer. The row says whether that measured the cache or memory.
+
+    \b
+    Example:
+      anymetal bench bandwidth --size-mib 256 --reps 5
+    """
     _bandwidth(common, [size_mib], iters, mode, cold, is_sweep=False)
 
 
@@ -84,7 +89,12 @@ def bandwidth(
 def bandwidth_sweep(
     common: Common, sizes_mib: Sizes = "1,4,16,64", iters: Iters = 200, mode: Storage = Mode.private, cold: Cold = False
 ) -> None:
-    """Bandwidth at several sizes."""
+    """Bandwidth at several sizes.
+
+    \b
+    Example:
+      anymetal bench bandwidth-sweep --sizes-mib 1,16,256
+    """
     _bandwidth(common, whole_numbers(sizes_mib, "--sizes-mib"), iters, mode, cold, is_sweep=True)
 
 
@@ -102,6 +112,10 @@ def transfer(
     """Copy between the host and the device, and wait each time.
 
     memcpy is a host copy to or from shared memory, pinned is the device's copy from there, and blit is both.
+
+    \b
+    Example:
+      anymetal bench transfer --size-kib 1024 --iters 100 --direction d2h
     """
     cases = [(size_kib, direction.value, mode.value, strategy and strategy.value)]
     _transfer(common, cases, iters, warmup, is_sweep=False)
@@ -117,7 +131,12 @@ def transfer_sweep(
     direction: Directions = Directions.both,
     mode: Modes = Modes.both,
 ) -> None:
-    """Transfers by size, direction and mode."""
+    """Transfers by size, direction and mode.
+
+    \b
+    Example:
+      anymetal bench transfer-sweep --sizes-kib 4,1024 --iters 100
+    """
     cases = [
         (size, way.value, storage.value, None)
         for size in whole_numbers(sizes_kib, "--sizes-kib")
@@ -138,7 +157,12 @@ def scan(
     cold: Cold = False,
     no_clamp: NoClamp = False,
 ) -> None:
-    """An exclusive prefix sum of uint32, by the route that am.ops.scan takes."""
+    """An exclusive prefix sum of uint32, by the route that am.ops.scan takes.
+
+    \b
+    Example:
+      anymetal bench scan --n 1048576
+    """
     _scan(common, [n], iters, warmup, cold, no_clamp, is_sweep=False)
 
 
@@ -152,7 +176,12 @@ def scan_sweep(
     cold: Cold = False,
     no_clamp: NoClamp = False,
 ) -> None:
-    """Scans of several lengths."""
+    """Scans of several lengths.
+
+    \b
+    Example:
+      anymetal bench scan-sweep --ns 1024,1048576 --format csv
+    """
     _scan(common, whole_numbers(ns, "--ns", least=None), iters, warmup, cold, no_clamp, is_sweep=True)
 
 
@@ -170,7 +199,12 @@ def matmul(
     tg_y: GroupSide = 16,
     cold: Cold = False,
 ) -> None:
-    """A float32 matrix product."""
+    """A float32 matrix product.
+
+    \b
+    Example:
+      anymetal bench matmul --m 512 --n 512 --k 512 --variant tiled32
+    """
     from anymetal.bench.matmul import Variant
 
     chosen = Variant(variant.value, (tg_x, tg_y) if variant == VariantName.naive else None)
@@ -188,7 +222,12 @@ def matmul_sweep(
     warmup: Warmup = 3,
     cold: Cold = False,
 ) -> None:
-    """The naive product in four group sizes, then the three tiled ones."""
+    """The naive product in four group sizes, then the three tiled ones.
+
+    \b
+    Example:
+      anymetal bench matmul-sweep --m 256 --n 256 --k 256
+    """
     from anymetal.bench.matmul import SWEEP
 
     _matmul(common, (m, n, k), SWEEP, iters, warmup, cold, is_sweep=True)
@@ -197,7 +236,12 @@ def matmul_sweep(
 @app.command()
 @takes_common
 def latency(common: Common, kind: Kind = Kind.kernel, iters: Iters = 2000, warmup: Warmup = 200) -> None:
-    """Submit a one-thread kernel, or nothing, and wait for it."""
+    """Submit a one-thread kernel, or nothing, and wait for it.
+
+    \b
+    Example:
+      anymetal bench latency --kind empty
+    """
     from anymetal.bench import latency
 
     device, schedule = common.start(iters, warmup)

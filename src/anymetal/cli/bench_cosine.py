@@ -17,7 +17,12 @@ def cosine(
     warmup: Warmup = 3,
     cold: Cold = False,
 ) -> None:
-    """A top-k cosine search, with its recall and its largest score error against float64."""
+    """A top-k cosine search, with its recall and its largest score error against float64.
+
+    \b
+    Example:
+      anymetal bench cosine --rows 100000 --queries 32
+    """
     _search(common, [rows], dimension, [queries], k, route, iters, warmup, cold)
 
 
@@ -33,7 +38,12 @@ def cosine_sweep(
     warmup: Warmup = 0,
     cold: Cold = False,
 ) -> None:
-    """Searches by the number of rows and of queries."""
+    """Searches by the number of rows and of queries.
+
+    \b
+    Example:
+      anymetal bench cosine-sweep --format csv
+    """
     sizes, counts = whole_numbers(rows, "--rows"), whole_numbers(queries, "--queries")
     _search(common, sizes, dimension, counts, k, route, iters, warmup, cold)
 

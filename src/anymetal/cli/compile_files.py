@@ -10,7 +10,6 @@ import typer
 
 from anymetal.cli import common
 from anymetal.cli.common import Constants, Defines, FormatOption, Includes, Math, Std
-from anymetal.compiler.passes.target import CPU, HOPPER
 from anymetal.core.errors import CompileError, InputError, suggest
 from anymetal.core.files import atomic_output
 from anymetal.report import formats
@@ -90,6 +89,7 @@ def _sources(paths: list[Path]) -> list[Path]:
 
 
 def _emit(unit: "Unit", emit: Emit, only: str | None, constants: list[str] | None) -> str:
+    from anymetal.compiler.passes.target import CPU, HOPPER
     from anymetal.jobs.job import numbered
     from anymetal.runtime import inspection
     from anymetal.runtime.library import pack_constants

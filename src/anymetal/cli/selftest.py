@@ -14,7 +14,12 @@ _LONGEST_SUM = 1024
 
 
 def selftest(device: DeviceOption = None, style: FormatOption = Format.human, as_json: Json = False) -> None:
-    """Check a sum, a scan and a matrix product on a device. The exit status is 1 if one is wrong."""
+    """Check a sum, a scan and a matrix product on a device. The exit status is 1 if one is wrong.
+
+    \b
+    Example:
+      anymetal selftest --device cpu
+    """
     from anymetal.bench import selftest
     from anymetal.report import selftests
     from anymetal.runtime import discovery

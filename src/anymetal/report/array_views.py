@@ -64,7 +64,7 @@ def _as_pixels(array: NDArray[Any]) -> tuple[NDArray[Any], bool]:
 
 def _thinned(array: NDArray[Any], most: int) -> NDArray[Any]:
     rows, columns = (np.linspace(0, size - 1, min(size, most)).round().astype(int) for size in array.shape[:2])
-    return array[rows][:, columns]
+    return np.take(np.take(array, rows, 0), columns, 1)
 
 
 def _coloured(heights: _Floats) -> _Floats:

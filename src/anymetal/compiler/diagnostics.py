@@ -86,9 +86,14 @@ def to_error(diagnostics: list[Diagnostic], texts: Mapping[str, str]) -> Compile
     return CompileError("\n".join(report), findings)
 
 
-def _finding(place: Diagnostic, severity: str, message: str, texts: Mapping[str, str]) -> tuple[Finding, list[str]]:
+def in_metal_terms(message: str) -> str:
     for pattern, spelling in _METAL_SPELLINGS:
         message = re.sub(pattern, spelling, message)
+    return message
+
+
+def _finding(place: Diagnostic, severity: str, message: str, texts: Mapping[str, str]) -> tuple[Finding, list[str]]:
+    message = in_metal_terms(message)
     text = ""
     with contextlib.suppress(InputError, IndexError):
         whole = texts[place.file] if place.file in texts else read_text(place.file, MAX_SOURCE_BYTES)

@@ -2,6 +2,8 @@
 
 import os
 import re
+import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from anymetal.compiler import diagnostics, toolchain
@@ -19,6 +21,7 @@ from anymetal.core.errors import CompileError
 from anymetal.core.reflection import EntryPoint
 
 _INCLUDE = Path(__file__).with_name("include")
+PUBLIC_HEADERS = _INCLUDE / "public"
 _MAX_ROUNDS = 24
 _LINE_MARKER = re.compile(rb'^(# \d+ ")([^/<"].*)"', re.MULTILINE)
 _DIAGNOSTIC_FLAGS = ["-fno-caret-diagnostics", "-fno-color-diagnostics", "-ferror-limit=2000"]
@@ -75,7 +78,7 @@ _COMPILE_FLAGS = [
 ]
 
 
-def preprocess(text: str, file: str, options: Options, keeps_macros: bool = False) -> str:
+def preprocess(text: str, file: str, options: Options, keeps_macros: bool = False, more: Sequence[str] = ()) -> str:
     """`file` names the text in messages, and its folder is where `#include "..."` looks first."""
     folder = os.path.dirname(file)
     macros = [
@@ -94,9 +97,9 @@ def preprocess(text: str, file: str, options: Options, keeps_macros: bool = Fals
     flags = ["-E", "-x", "c++", "-std=c++17", "--target=nvptx64-apple-macos", "-nogpulib", "-nostdinc", "-w"]
     flags += ["-U__NVPTX__", "-U__PTX__", "-U__CUDA_ARCH__", *_DIAGNOSTIC_FLAGS]
     flags += [f"-D{macro}" for macro in macros] + ["-dD"] * keeps_macros
-    flags += [f"-I{path}" for path in (*options.include_dirs, _INCLUDE / "public")]
+    flags += [f"-I{path}" for path in (*options.include_dirs, PUBLIC_HEADERS)]
     source = f'#line 1 "{_escaped(os.path.basename(file))}"\n{text}\n'.encode(errors="replace")
-    result = toolchain.run("clang", [*flags, "-"], source, cwd=folder or None)
+    result = toolchain.run("clang", [*flags, *more, "-"], source, cwd=folder or None)
     if result.returncode:
         found = diagnostics.parse(result.stderr.decode(errors="replace"))
         for diagnostic in found:
@@ -109,33 +112,53 @@ def preprocess(text: str, file: str, options: Options, keeps_macros: bool = Fals
     return _LINE_MARKER.sub(relocate, result.stdout).decode(errors="replace")
 
 
+class Translation:
+    """Preprocessed Metal, rewritten as C++."""
+
+    def __init__(self, preprocessed: str, options: Options) -> None:
+        self.source = source = Source(preprocessed)
+        self.forbidden = [diagnostics.at_token(*found) for found in lexical.rewrite_words(source)]
+        lexical.rewrite_pragmas(source)
+        self.declarations = find_declarations(source)
+        attributes = AttributeRewriter(source)
+        rewrite_storage(source, self.declarations)
+        attributes.rewrite(self.declarations)
+        rewrite_methods(source, self.declarations)
+        self.kernels = attributes.kernels
+        self.refusals = Refusals(source, self.declarations, attributes)
+        self._is_safe = options.math == "safe"
+
+    def text(self) -> str:
+        default_math = f"#define __AM_DEFAULT_MATH {'math' if self._is_safe else 'fast_math'}\n"
+        self.source.set_preamble(default_math + lexical.library_settings(self.source) + '#include "always.h"')
+        return str(self.source)
+
+    def run_clang(self, text: str, *more: str) -> subprocess.CompletedProcess[bytes]:
+        flags = [*_COMPILE_FLAGS, *_DIAGNOSTIC_FLAGS, f"-I{_INCLUDE / 'library'}"]
+        flags.append(f"-ffp-contract={'on' if self._is_safe else 'fast'}")
+        return toolchain.run("clang", [*flags, *more, "-", "-o", "-"], text.encode())
+
+    def compile(self, *more: str) -> tuple[subprocess.CompletedProcess[bytes], list[diagnostics.Diagnostic]]:
+        """Clang's last run, after every repair that its diagnostics asked for."""
+        repaired: set[tuple[int, str]] = set()
+        for _ in range(_MAX_ROUNDS):
+            result = self.run_clang(self.text(), *more)
+            found = diagnostics.parse(result.stderr.decode(errors="replace"), self.source)
+            if not (repair(self.source, found, repaired) or self.refusals.remove_failing(found)):
+                return result, found
+        result.returncode = result.returncode or 1  # Its output lacks the last repairs.
+        return result, found
+
+
 def compile_to_ir(preprocessed: str, options: Options, texts: dict[str, str]) -> tuple[Module, list[EntryPoint]]:
     """Returns the module, with debug records, and the kernels that had to be left out of it."""
-    source = Source(preprocessed)
-    if forbidden := [diagnostics.at_token(*found) for found in lexical.rewrite_words(source)]:
-        raise diagnostics.to_error(forbidden, texts)
-    lexical.rewrite_pragmas(source)
-    declarations = find_declarations(source)
-    attributes = AttributeRewriter(source)
-    rewrite_storage(source, declarations)
-    attributes.rewrite(declarations)
-    rewrite_methods(source, declarations)
-    refusals = Refusals(source, declarations, attributes)
-
-    flags = [*_COMPILE_FLAGS, *_DIAGNOSTIC_FLAGS, f"-I{_INCLUDE / 'library'}"]
-    flags.append(f"-ffp-contract={'on' if options.math == 'safe' else 'fast'}")
-    default_math = f"#define __AM_DEFAULT_MATH {'math' if options.math == 'safe' else 'fast_math'}\n"
-    repaired: set[tuple[int, str]] = set()
-    for _ in range(_MAX_ROUNDS):
-        source.set_preamble(default_math + lexical.library_settings(source) + '#include "always.h"')
-        result = toolchain.run("clang", [*flags, "-", "-o", "-"], str(source).encode())
-        found = diagnostics.parse(result.stderr.decode(errors="replace"), source)
-        if repair(source, found, repaired) or refusals.remove_failing(found):
-            continue
-        if result.returncode == 0:
-            return Module.parse(result.stdout.decode(errors="replace")), refusals.entry_points
-        break
-    raise _failure(found, texts, result.stderr)
+    translation = Translation(preprocessed, options)
+    if translation.forbidden:
+        raise diagnostics.to_error(translation.forbidden, texts)
+    result, found = translation.compile()
+    if result.returncode:
+        raise _failure(found, texts, result.stderr)
+    return Module.parse(result.stdout.decode(errors="replace")), translation.refusals.entry_points
 
 
 def _failure(found: list[diagnostics.Diagnostic], texts: dict[str, str], output: bytes) -> CompileError:

@@ -5,12 +5,15 @@ import hashlib
 import importlib.util
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 
 from anymetal.core.errors import CompileError, DeviceError
 
 TIME_LIMIT_SECONDS = 600
+# Is handed each process as it starts, so that another thread can end work that is no longer wanted.
+watcher: ContextVar[Callable[["subprocess.Popen[bytes]"], None] | None] = ContextVar("watcher", default=None)
 _PACKAGE = Path(__file__).parent.parent
 
 
@@ -31,14 +34,15 @@ def run(
     # These variables would add include folders that a Mac's compiler does not see.
     environment = {name: value for name, value in os.environ.items() if not name.endswith(("CPATH", "INCLUDE_PATH"))}
     try:
-        return subprocess.run(
-            [zig(), tool, *arguments],
-            input=source,
-            capture_output=True,
-            cwd=cwd,
-            env=environment,
-            timeout=TIME_LIMIT_SECONDS,
-        )
+        command, pipe = [zig(), tool, *arguments], subprocess.PIPE
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, env=environment) as process:
+            try:
+                if watch := watcher.get():
+                    watch(process)
+                output, errors = process.communicate(source, TIME_LIMIT_SECONDS)
+            finally:
+                process.kill()
+        return subprocess.CompletedProcess(command, process.returncode, output, errors)
     except subprocess.TimeoutExpired:
         raise CompileError(f"compiling took more than the limit of {TIME_LIMIT_SECONDS} s") from None
     except OSError as error:

@@ -10,7 +10,7 @@ from anymetal.compiler.rewrite.tokens import Source
 MEMBER_PREFIX = "__am_attribute__"
 BINDINGS = ("buffer", "threadgroup", "texture", "sampler")
 _GRAPHICS_STAGES = ("vertex", "fragment", "mesh", "object", "intersection")
-_GROUP_LIMITS = ("max_total_threads_per_threadgroup", "required_threads_per_threadgroup")
+GROUP_LIMITS = ("max_total_threads_per_threadgroup", "required_threads_per_threadgroup")
 _CPP_ATTRIBUTES = ("clang", "gnu", "maybe_unused", "nodiscard", "fallthrough", "deprecated", "likely", "unlikely")
 
 
@@ -88,7 +88,7 @@ class AttributeRewriter:
             self.kernels.append(function)
             first.before += '__attribute__((used, annotate("kernel"))) '
         for attribute in attributes:
-            if attribute.name in ("host_name", *_GROUP_LIMITS):
+            if attribute.name in ("host_name", *GROUP_LIMITS):
                 first.before += self._annotation(attribute)
         if not function.is_instantiation and ("kernel" in stages or function.is_template):
             for parameter in source.split_commas(function.parameters.start, function.parameters.stop):

@@ -1,6 +1,6 @@
 """Run unmodified Metal compute kernels on an Apple GPU, an NVIDIA GPU or any CPU.
 
-The public API is what `__all__` lists. Every submodule but `ops` and `plugins` is private.
+The public API is what `__all__` lists. Every submodule but `fleet`, `ops` and `plugins` is private.
 """
 
 import importlib
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from anymetal.core.errors import CompileError, DeviceError, Error, Finding, KernelFault, KernelWarning, LaunchError
 
 if TYPE_CHECKING:
-    from anymetal import ops
+    from anymetal import fleet, ops
     from anymetal.jobs.launches.recording import save_launch
     from anymetal.profiling import Profile, profile
     from anymetal.runtime.batch import Batch
@@ -48,6 +48,7 @@ __all__ = [
     "compile",
     "device",
     "devices",
+    "fleet",
     "load",
     "metal_kernel",
     "ops",
@@ -86,8 +87,8 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name == "ops":
-            return importlib.import_module("anymetal.ops")
+        if name in ("fleet", "ops"):
+            return importlib.import_module(f"anymetal.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'anymetal' has no attribute '{name}'")
         globals()[name] = getattr(importlib.import_module(f"anymetal.{_HOMES[name]}"), name)

@@ -17,8 +17,10 @@ from anymetal.cli import (
     devices,
     diff,
     doctor,
+    fleet,
     list_kernels,
     load,
+    lsp,
     plugin,
     plugin_commands,
     profile,
@@ -56,9 +58,11 @@ app.add_typer(routes.app, name="routes")
 app.command("search")(search.search)
 app.command("diff")(diff.diff)
 app.add_typer(bench.app, name="bench")
+app.add_typer(fleet.app, name="fleet")
 app.command("compare")(compare.compare)
 app.command("load")(load.load)
 app.command("contend", context_settings={"allow_interspersed_args": False})(load.contend)
+app.command("lsp")(lsp.lsp)
 app.command("selftest")(selftest.selftest)
 app.add_typer(plugin.app, name="plugin")
 app.command("update")(update.update)

@@ -11,8 +11,10 @@ def normalised(words: list[str], benchmarks: Collection[str], verbs: Collection[
     verb, rest = words[0] if words else "help", words[1:]
     if verb in ("help", "-help"):
         return [*normalised(rest, benchmarks, verbs), "--help"] if rest and rest[0] != "help" else ["--help"]
-    if verb == "-test":
-        return ["test", *rest]
+    if verb == "fleet" and rest[:1] == ["bench"]:
+        return ["fleet", *normalised(rest, benchmarks, verbs)]
+    if verb in ("-test", "-lsp"):
+        return [verb[1:], *rest]
     if verb == "-update":
         return ["update", *rest]
     if verb.replace("_", "-") in ("-add-plugin", "-remove-plugin"):

@@ -1,0 +1,81 @@
+"""Child processes that cannot outlive their parent, however it ends.
+
+The parent holds the child's standard input open, and the system closes it if the parent dies.
+"""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import traceback
+from collections.abc import Callable, Mapping
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+
+_EXIT_SECONDS = 5.0
+
+
+class Child:
+    """Runs a module that calls `serve`. Its $TMPDIR is a scratch folder that goes when it does."""
+
+    def __init__(self, module: str, environment: Mapping[str, str], within: str | None = None) -> None:
+        self._scratch = tempfile.mkdtemp(prefix="anymetal-fleet-", dir=within)
+        paths = os.pathsep.join(filter(os.path.isabs, sys.path))
+        self.connection, theirs = Pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", module, str(theirs.fileno()), self._scratch],
+                stdin=subprocess.PIPE,
+                stdout=2,  # Ours is for results.
+                pass_fds=[theirs.fileno()],
+                env={**environment, "PYTHONPATH": paths, "TMPDIR": self._scratch},
+                start_new_session=True,  # Ctrl-C is the parent's to handle.
+            )
+
+    def close(self) -> int:
+        """Gives the exit status, which is 0 unless it had ended by itself."""
+        assert self._process.stdin
+        self._process.stdin.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_SECONDS)
+        if self._process.returncode is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self.connection.close()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        return self._process.wait()
+
+
+def serve(main: Callable[[Connection], None]) -> None:
+    """The child's side."""
+    descriptor = int(sys.argv[1])
+    os.set_inheritable(descriptor, False)
+    threading.Thread(target=_end_with_parent, args=[sys.argv[2]]).start()
+    try:
+        main(Connection(descriptor))
+    except Exception:
+        traceback.print_exc()
+        _kill_descendants()
+        os._exit(1)  # The other thread would keep it alive.
+
+
+def _end_with_parent(scratch: str) -> None:
+    os.read(0, 1)
+    try:
+        _kill_descendants()
+        shutil.rmtree(scratch, ignore_errors=True)
+    finally:
+        os._exit(0)
+
+
+def _kill_descendants() -> None:
+    """Some are in process groups of their own."""
+    import psutil
+
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            process.kill()

@@ -1,0 +1,233 @@
+"""`am.fleet.CosineIndex`"""
+
+import contextlib
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anymetal import ops
+from anymetal.core.errors import DeviceError, LaunchError, warn
+from anymetal.fleet import connecting
+from anymetal.fleet.calls import Kept
+from anymetal.fleet.places import Place, require_known
+from anymetal.fleet.roster import TRIES, USUAL_LIMIT, Roster
+from anymetal.fleet.seats import Lost, Seat
+from anymetal.ops.cosine import operands
+from anymetal.ops.cosine.index import _whole_number
+from anymetal.ops.cosine.storage import _joined, _kept_on_host
+from anymetal.runtime import discovery
+from anymetal.runtime.buffer import Buffer
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_MESSAGE_BYTES = 8 << 20  # of rows at a time, which is under what Dask warns of
+_Array = NDArray[Any]
+_T = TypeVar("_T")
+
+
+@dataclass
+class _Shard:
+    """Its rows are in the order of their ids, so it breaks ties as the whole would."""
+
+    seat: Seat
+    ranges: list[range] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.ranges))
+
+    def ids(self, positions: _Array) -> _Array:
+        starts = np.cumsum([0, *map(len, self.ranges)])
+        which = np.searchsorted(starts, positions, side="right") - 1
+        return np.asarray(np.array([ids.start for ids in self.ranges], np.int64)[which] + positions - starts[which])
+
+
+class CosineIndex:
+    """`am.ops.CosineIndex`, with its rows shared out among the workers of a Dask cluster.
+
+    `scheduler` is an address or a `distributed.Client`. Without one, a local cluster of `workers` runs until `close`.
+    The rows also stay here, so that a lost worker's can go to the others. A memory-mapped file is not copied.
+    """
+
+    def __init__(
+        self,
+        vectors: Any,
+        *,
+        scheduler: "str | Client | None" = None,
+        workers: int | None = None,
+        device: str | None = None,
+        route: str | None = None,
+        memory_limit: int | None = None,
+    ) -> None:
+        matrix = _on_host(vectors, "vectors")
+        if matrix.ndim != 2 or not matrix.shape[1]:
+            raise LaunchError(f"vectors must be a matrix with a vector in each row, not of shape {list(matrix.shape)}")
+        self.dimension: int = matrix.shape[1]
+        self._pieces: tuple[_Array, ...] = ()
+        self._shards: list[_Shard] = []
+        self._lock, stack = threading.Lock(), contextlib.ExitStack()
+        self._closing = weakref.finalize(self, stack.close)
+        try:
+            name = require_known(device)
+            if isinstance(scheduler, str | None) or workers is not None:
+                scheduler = stack.enter_context(connecting.connected(scheduler and str(scheduler), workers, None))
+            self._roster = stack.enter_context(contextlib.closing(Roster(scheduler, [name], USUAL_LIMIT, warn)))
+            self._like = _commonest(self._roster)
+            self.device: str = self._like.device
+            empty = np.zeros((0, self.dimension), np.float32)
+            options: dict[str, Any] = {"device": self.device, "route": route, "memory_limit": memory_limit}
+            self._index = Kept(partial(ops.CosineIndex, empty, **options))
+            self.add(matrix)
+        except BaseException:
+            self.close()
+            raise
+
+    def __len__(self) -> int:
+        return sum(map(len, self._pieces))
+
+    def __repr__(self) -> str:
+        return f"<anymetal.fleet.CosineIndex of {len(self):,} × {self.dimension} on {len(self._shards)} workers>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def shards(self) -> dict[str, int]:
+        """How many rows each worker holds, by its name."""
+        return {shard.seat.name: len(shard) for shard in self._shards}
+
+    def add(self, vectors: Any) -> None:
+        """Appends a vector or a matrix of them, with the next ids, and waits. If it fails, the index is as it was."""
+        matrix = np.atleast_2d(self._checked(vectors, "vectors"))
+        with self._lock:
+            before, start = self._pieces, len(self)
+            self._pieces = _joined(before, _kept_on_host(matrix))
+            try:
+                self._deal(range(start if self._shards else 0, len(self)))
+                self._on_each(self._fill)
+            except BaseException:
+                self._pieces = before
+                self._forget()
+                raise
+
+    def search(self, queries: Any, k: int) -> tuple[_Array, _Array]:
+        """The float32 scores and int64 ids of each query's best min(k, len(index)) rows: best first, then lower id."""
+        given, k = self._checked(queries, "queries"), _whole_number(k, "k")
+        matrix = np.asarray(np.atleast_2d(given))
+
+        def search(shard: _Shard) -> tuple[_Array, _Array]:
+            for _ in range(TRIES):
+                if found := self._call(shard, _search, len(shard), matrix, k):
+                    return found[0], shard.ids(found[1])
+                self._fill(shard)
+            raise Lost(f"the worker {shard.seat.name} keeps losing its rows")
+
+        with self._lock:
+            scores, ids = (np.concatenate(parts, axis=1) for parts in zip(*self._on_each(search), strict=True))
+        best = np.lexsort((ids, -scores))[:, :k]
+        scores, ids = np.take_along_axis(scores, best, 1), np.take_along_axis(ids, best, 1)
+        return (scores, ids) if given.ndim == 2 else (scores[0], ids[0])
+
+    def close(self) -> None:
+        """Frees the workers' memory, and stops a local cluster. A client that was given stays open."""
+        self._closing()
+
+    def _checked(self, value: Any, name: str) -> _Array:
+        if not self._closing.alive:
+            raise LaunchError("the index is closed")
+        vectors = _on_host(value, name)
+        if vectors.shape[-1] != self.dimension:
+            raise LaunchError(f"{name} have {vectors.shape[-1]} components, but the index has {self.dimension}")
+        return vectors
+
+    def _on_each(self, work: Callable[[_Shard], _T]) -> list[_T]:
+        """After a loss, all rows are dealt out again, which keeps the shards even."""
+        for _ in range(TRIES):
+            if not self._shards:
+                self._deal(range(len(self)))
+            try:
+                return self._roster.in_parallel(work, self._shards)
+            except Lost as error:
+                loss = error
+                self._forget()
+                self._roster.enrol()
+        raise DeviceError(f"{loss}, and the same work has now been cut short {TRIES} times")
+
+    def _forget(self) -> None:
+        for shard in self._shards:
+            shard.seat.release()
+        self._shards = []
+
+    def _deal(self, ids: range) -> None:
+        """Fills the smallest shards first."""
+        self._shards = self._shards or [_Shard(seat) for seat in self._seats()]
+        even = -(-ids.stop // len(self._shards))
+        for shard in sorted(self._shards, key=len):
+            taken = max(even - len(shard), 0)
+            shard.ranges += [ids[:taken]] if ids[:taken] else []
+            ids = ids[taken:]
+
+    def _seats(self) -> list[Seat]:
+        places = [place for place in self._roster.places if _device_of(place) == _device_of(self._like)]
+        if not any(map(self._roster.seats_of, places)) and not self._roster.wait_for_restart(*places):
+            raise DeviceError(f"no worker with {self.device} ({self._like.description}) is left")
+        return [seat for place in places for seat in self._roster.seats_of(place)]
+
+    def _fill(self, shard: _Shard) -> None:
+        """Sends the rows that the worker lacks."""
+        held, passed = self._call(shard, len), 0
+        for ids in shard.ranges:
+            for rows in self._slabs(ids[max(held - passed, 0) :]):
+                if not self._call(shard, _add, held, rows):
+                    raise Lost(f"the worker {shard.seat.name} has lost its rows")
+                held += len(rows)
+            passed += len(ids)
+
+    def _slabs(self, ids: range) -> Iterator[_Array]:
+        start = 0
+        for piece in self._pieces if ids else ():
+            own = piece[max(ids.start - start, 0) : max(ids.stop - start, 0)]
+            step = max(_MESSAGE_BYTES // (self.dimension * piece.itemsize), 1)
+            yield from (np.asarray(own[at : at + step]) for at in range(0, len(own), step))
+            start += len(piece)
+
+    def _call(self, shard: _Shard, function: Callable[..., Any], *arguments: Any) -> Any:
+        return shard.seat.call(function, self._index, *arguments, limit=USUAL_LIMIT, is_alone=False)
+
+
+def _on_host(value: Any, name: str) -> _Array:
+    vectors = operands.as_vectors(value.numpy() if isinstance(value, Buffer) else value, name, discovery.device("cpu"))
+    return vectors.numpy() if isinstance(vectors, Buffer) else vectors
+
+
+def _device_of(place: Place) -> tuple[str, str]:
+    return place.device, place.description
+
+
+def _commonest(roster: Roster) -> Place:
+    """Only one model of device is used, since another may round a score differently, and so reorder ties."""
+    if not (usable := [place for place in roster.places if not place.absence]):
+        reasons = "; ".join(f"{place.label}: {place.absence}" for place in roster.places)
+        raise DeviceError(f"no worker can hold the index: {reasons}")
+    return max(usable, key=lambda one: sum(len(p.workers) for p in usable if _device_of(p) == _device_of(one)))
+
+
+def _add(index: ops.CosineIndex, held: int, rows: _Array) -> bool:
+    """Like `_search`, it does nothing if the worker's child was replaced, and its index is not what we think."""
+    if len(index) != held:
+        return False
+    index.add(rows)
+    return True
+
+
+def _search(index: ops.CosineIndex, held: int, queries: _Array, k: int) -> tuple[Any, Any] | None:
+    return index.search(queries, k) if len(index) == held else None

@@ -1,0 +1,54 @@
+"""A scheduler and its workers on this machine. connecting.py starts it, and its end is theirs.
+
+Every address is given, since Dask otherwise listens on all interfaces, or finds its own by connecting toward 8.8.8.8.
+"""
+
+import asyncio
+import logging
+import tempfile
+from multiprocessing.connection import Connection
+from typing import Any
+
+from anymetal.fleet import children
+
+LOOPBACK = "127.0.0.1"
+
+
+def main(parent: Connection) -> None:
+    asyncio.run(_serve(parent, *parent.recv()))
+
+
+async def _serve(parent: Connection, workers: int, tls: dict[str, str]) -> None:
+    import dask.config
+    from distributed import Nanny, Scheduler, Security
+
+    dask.config.set(
+        {
+            "temporary-directory": tempfile.gettempdir(),
+            "distributed.scheduler.http.routes": [],  # Its HTTP servers cannot be turned off, but can serve nothing.
+            "distributed.worker.http.routes": [],
+            "distributed.worker.profile.enabled": False,
+        }
+    )
+    logging.disable(logging.CRITICAL)
+    shared: dict[str, Any] = {
+        "host": LOOPBACK,
+        "port": 0,
+        "protocol": "tls" if tls else "tcp",
+        "security": Security(require_encryption=bool(tls), **tls),
+        "dashboard": False,
+        "dashboard_address": f"{LOOPBACK}:0",
+    }
+    try:
+        scheduler = await Scheduler(**shared)
+        settings = shared | {"nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL, "death_timeout": 60}
+        await asyncio.gather(*(Nanny(scheduler.address, name=f"local-{at}", **settings) for at in range(workers)))
+    except Exception as error:
+        parent.send((None, str(error.__cause__ or error)))
+    else:
+        parent.send((scheduler.address, None))
+    await asyncio.Event().wait()
+
+
+if __name__ == "__main__":
+    children.serve(main)

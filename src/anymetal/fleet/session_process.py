@@ -1,0 +1,44 @@
+"""The process in which a worker carries out calls. session.py is the other end of its socket."""
+
+import contextlib
+import pickle
+import traceback
+from multiprocessing.connection import Connection
+from typing import Any
+
+from anymetal.core.errors import DeviceError, Error
+from anymetal.fleet import children, host_lock
+from anymetal.fleet.calls import Call, Key, Status
+
+
+def main(parent: Connection) -> None:
+    kept: dict[str, Any] = {}
+    with contextlib.suppress(EOFError, ConnectionError):  # The worker is gone.
+        while True:
+            call, is_alone = parent.recv()
+            with host_lock.held() if is_alone else contextlib.nullcontext():
+                parent.send("started")
+                status, value = _outcome(call, kept)
+            parent.send((status, pickle.dumps(value)))
+
+
+def _outcome(pickled: bytes, kept: dict[str, Any]) -> tuple[Status, Any]:
+    try:
+        call: Call = pickle.loads(pickled)
+        kept |= {key: make() for key, make in call.makers.items() if key not in kept}
+        if any(isinstance(each, Key) and each.key not in kept for each in call.arguments):
+            return "forgot", None
+        return "returned", call.function(
+            *(kept[each.key] if isinstance(each, Key) else each for each in call.arguments)
+        )
+    except Error as error:
+        return "raised", error
+    except MemoryError:
+        return "raised", DeviceError("out of memory")
+    except Exception as error:  # as when the two machines have different commits of one version
+        traceback.print_exc()
+        return "raised", DeviceError(f"{type(error).__name__}: {error}; the worker's log has the traceback")
+
+
+if __name__ == "__main__":
+    children.serve(main)

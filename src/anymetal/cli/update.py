@@ -35,7 +35,7 @@ def update(
     if before.kind == "folder" and upgrading.has_upstream(before):
         note(f"this installs {before.path} as it is now; for newer commits, run `git pull` there first")
     for command in commands:
-        print(upgrading.shown(command, before), flush=True)
+        print(upgrading.shown(command), flush=True)
     if dry_run:
         return
     if not yes and not _is_confirmed():

@@ -40,7 +40,8 @@ def has_upstream(origin: Origin) -> bool:
     return not subprocess.run(["git", "-C", origin.path, "rev-parse", "@{upstream}"], capture_output=True).returncode
 
 
-def redacted(text: str, origin: Origin) -> str:
+def _redacted(text: str, origin: Origin) -> str:
+    """An installer's output may quote any part of the address."""
     for secret in _secrets(origin):
         pattern = re.escape(secret)
         if len(secret) < 8:  # A short one, such as the user "me", would also match inside plain words.
@@ -62,15 +63,15 @@ def run(command: Command, origin: Origin, may_ask: bool) -> None:
         errors="replace",
     ) as process:
         for line in process.stdout or ():
-            print(redacted(line, origin), end="", file=sys.stderr, flush=True)
+            print(_redacted(line, origin), end="", file=sys.stderr, flush=True)
     if process.returncode:
-        raise DeviceError(
-            f"the update stopped, since this ended with status {process.returncode}: {shown(command, origin)}"
-        )
+        raise DeviceError(f"the update stopped, since this ended with status {process.returncode}: {shown(command)}")
 
 
-def shown(command: Command, origin: Origin) -> str:
-    return shlex.join(redacted(word, origin) if "://" in word else word for word in command)
+def shown(command: Command) -> str:
+    """Without the user, password and query of an address."""
+    masked = (re.sub(r"://(?!git@)[^/\s]*@", "://****@", word) for word in command)
+    return shlex.join(re.sub(r"(://[^?#]*)\?[^#]*", r"\1?****", word) for word in masked)
 
 
 def _beside_python() -> str:
@@ -85,6 +86,7 @@ def _wanted(origin: Origin) -> list[str]:
         return [*["--editable"] * (origin.kind == "editable"), f"{origin.path / (origin.subdirectory or '')}{extras}"]
     url = _expanded(origin.url)
     if origin.kind != "archive":
+        url = re.sub("^file:///", "file://localhost/", url)  # pip 23 refuses the first form after a name.
         url = f"{origin.kind}+{url}" + (f"@{origin.revision}" if origin.revision else "")
     return [f"{NAME}{extras} @ {url}" + (f"#subdirectory={origin.subdirectory}" if origin.subdirectory else "")]
 

@@ -53,7 +53,7 @@ def test_a_command_that_raises_is_named(cli, plugin):
 
 @pytest.mark.parametrize("value", ["7", "{'x': 7}", "{7: odd}", "{'-update': odd}", "{'a.json': odd}", "{'x': odd}"])
 def test_nonsense_for_commands_leaves_the_others(value, cli, plugin):
-    plugin("bad", f"class Odd: pass\ndef odd(x: Odd): pass\n@hookimpl\ndef commands(): return {value}")
+    plugin("bad", f"def odd(x: 'Undefined'): pass\n@hookimpl\ndef commands(): return {value}")
     plugin("greeter", GREETER)
     result = cli("greet", "you")
     assert (result.status, result.out) == (0, "hello you\n") and "plugin 'bad' is skipped: commands" in result.err

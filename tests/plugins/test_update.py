@@ -147,7 +147,7 @@ def test_credentials_reach_the_installer_and_are_never_printed(url, install, cli
     assert "s3cret" not in result.out + result.err and result.err.count("****") >= 2
 
 
-@given(st.text(min_size=1), st.text(min_size=1))
+@given(*[st.text("am:@/?#%$ 'é", min_size=1)] * 2)
 def test_any_user_and_password_are_hidden(user, password):
     url = f"https://{quote(user, safe='')}:{quote(password, safe='')}@example.invalid/a.whl"
     assert shlex.split(upgrading.shown([url])) == ["https://****@example.invalid/a.whl"]

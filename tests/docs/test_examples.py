@@ -40,6 +40,7 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("ANYMETAL_DEVICE", "cpu")
+    monkeypatch.setenv("ANYMETAL_PLUGINS", "baseline" if page.stem == "plugins" else "none")
     found = [(language, text) for is_left_out, language, text in blocks(page) if not is_left_out]
     for _, text in found:
         if named := re.match(r"(?://|#) (\w+\.\w+)\n", text):
@@ -74,7 +75,8 @@ def parse(line):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_pages_commands_and_links_exist(page):
     for line in (line for _, _, text in blocks(page) for line in COMMAND.findall(text.replace("\\\n", ""))):
-        parse(line)
+        if not line.startswith("anymetal baseline"):  # The example plugin adds that verb.
+            parse(line)
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / file if file else page
         assert target.exists(), file

@@ -12,6 +12,7 @@ from typing import Any
 
 from anymetal.core.errors import InputError, suggest
 from anymetal.core.files import read_text
+from anymetal.jobs.document import json_explained, strict_json
 
 VERSION = 1
 MAX_BYTES = 64 << 20
@@ -52,7 +53,8 @@ class Row:
 
 def read_rows(path: Path) -> list[Row]:
     text = read_text(path, MAX_BYTES)
-    records = _json_records(path, text) if text.lstrip().startswith(("{", "[")) else _csv_records(path, text)
+    is_json = text.lstrip().startswith(("{", "[", "//", "/*"))
+    records = _json_records(path, strict_json(text)) if is_json else _csv_records(path, text)
     if rows := [_row(place, record) for place, record in records]:
         return rows
     raise InputError(f"{path}: no results; save them with `anymetal bench ... --format json`")
@@ -62,12 +64,8 @@ def _json_records(path: Path, text: str) -> Iterator[tuple[str, Any]]:
     decoder, end, line = json.JSONDecoder(), 0, 1
     while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         line += text.count("\n", end, start)
-        try:
+        with json_explained(str(path)):
             value, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            raise InputError(f"{path}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}") from None
-        except (RecursionError, ValueError):
-            raise InputError(f"{path}:{line}: nested too deeply, or holds a number of absurd length") from None
         if isinstance(value, list):
             yield from ((f"{path}:{line}: [{at}]", item) for at, item in enumerate(value))
         else:

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from anymetal.compiler.ir.debug import DebugInfo, Node
 from anymetal.core import types
+from anymetal.core.errors import compile_error
 from anymetal.core.types import VOID, Array, Field, Pointer, SamplerType, Scalar, Struct, TextureType, Type, Vector
 
+MAX_NESTING = 64
 _BASIC = {
     "signed char": "char",
     "unsigned char": "uchar",
@@ -25,6 +27,7 @@ class TypeReader:
     def __init__(self, info: DebugInfo) -> None:
         self._info = info
         self._types: dict[str, Type] = {}
+        self._depth = 0
 
     def read(self, name: str) -> Type:
         if name not in self._types:
@@ -71,7 +74,16 @@ class TypeReader:
                     f"{stem}[{length}]{bracket}{rest}", result.size * length, result.alignment, result, length
                 )
             return result
-        return self._record(node) if node.kind == "DICompositeType" else VOID
+        if node.kind != "DICompositeType":
+            return VOID
+        if self._depth == MAX_NESTING:
+            problem = f"'{node.text('name')[:80]}': structs nest past the limit of {MAX_NESTING} deep"
+            raise compile_error(problem, *self._info.place(node))
+        self._depth += 1
+        try:
+            return self._record(node)
+        finally:
+            self._depth -= 1
 
     def _record(self, node: Node) -> Type:
         fields: list[Field] = []

@@ -3,19 +3,20 @@
 import contextlib
 import difflib
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from anymetal.compiler.rewrite.lexical import RENAMED_PREFIX
 from anymetal.compiler.rewrite.tokens import TOKEN, Source, Token
-from anymetal.core.errors import CompileError, Finding, InputError
-from anymetal.core.files import read_text
+from anymetal.core.errors import CompileError, Finding, InputError, compile_error
+from anymetal.core.files import WrongKind, read_text
 
 MAX_SOURCE_BYTES = 32 << 20
 _SHOWN_ERRORS = 20
 _LINE = re.compile(r"(.*?):(\d+):(\d+):((?:\{[\d:-]+\})*):? (?:fatal )?(error|warning|note): (.*)")
 _RANGE = re.compile(r"\{(\d+):(\d+)-(\d+):(\d+)\}")
-_COMMENT = re.compile(r"/\*.*?\*/|//.*")
+_COMMENT = re.compile(r"/\*.*?(?:\*/|$)|//.*")
 _METAL_SPELLINGS = [
     (r" \(aka '[^']*'\)| \[-W[^]]*\]|__am_types::|__am::|" + RENAMED_PREFIX, ""),
     (r"__AM_DEVICE|__attribute__\(\(address_space\(1\)\)\)", "device"),
@@ -32,6 +33,7 @@ _METAL_SPELLINGS = [
         r"this vector has no such components, or '.\1' repeats one",
     ),
     (r"overload resolution selected deleted operator", "an integer vector and a float do not mix in"),
+    (r"^'.*\\.*' file not found$", r"\g<0>; separate folders with /, as on a Mac"),
 ]
 
 
@@ -74,11 +76,16 @@ def at_token(token: Token, message: str) -> Diagnostic:
 def to_error(diagnostics: list[Diagnostic], texts: Mapping[str, str]) -> CompileError:
     """`texts` holds sources that are in no file."""
     findings, report = [], []
-    for error in [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"][:_SHOWN_ERRORS]:
+    errors = [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"][:_SHOWN_ERRORS]
+    for file in dict.fromkeys(error.file for error in errors if error.file not in texts):
+        if problem := _why_no_source(file):
+            return compile_error(problem, file, 1)
+    for error in errors:
         # An error inside the standard library belongs to the line that used it.
         uses = [note for note in error.notes if note.token and note.message.startswith("in ")]
         place = error if error.token or not uses else uses.pop(0)
-        finding, excerpt = _finding(place, "error", error.message, texts)
+        limits = [note.message for note in error.notes if note.message.startswith("constexpr evaluation")]
+        finding, excerpt = _finding(place, "error", ": ".join([error.message, *limits[:1]]), texts)
         if finding not in findings and not error.message.startswith("cannot find suitable"):
             findings.append(finding)
             report += [str(finding), *excerpt]
@@ -86,10 +93,25 @@ def to_error(diagnostics: list[Diagnostic], texts: Mapping[str, str]) -> Compile
     return CompileError("\n".join(report), findings)
 
 
+def _why_no_source(header: str) -> str:
+    """Clang reads whatever is in a header's place, and its complaints about that hide the cause."""
+    with contextlib.suppress(InputError):
+        try:
+            read_text(header, MAX_SOURCE_BYTES)
+        except WrongKind as error:
+            return str(error).removeprefix(f"{header}: ")
+    return ""
+
+
 def in_metal_terms(message: str) -> str:
     for pattern, spelling in _METAL_SPELLINGS:
         message = re.sub(pattern, spelling, message)
-    return message
+    return re.sub(r"<U\+(10[0-9A-F]{4}|[0-9A-F]{4,5})>", _named_character, message)
+
+
+def _named_character(code: re.Match[str]) -> str:
+    name = unicodedata.name(chr(int(code[1], 16)), "")
+    return f"{code[0]} ({name.lower()})" if name else code[0]
 
 
 def _finding(place: Diagnostic, severity: str, message: str, texts: Mapping[str, str]) -> tuple[Finding, list[str]]:

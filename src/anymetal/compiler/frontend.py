@@ -6,7 +6,8 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from anymetal.compiler import diagnostics, toolchain
+from anymetal.compiler import diagnostics, headers, runaways, toolchain
+from anymetal.compiler.allowance import COMPILING, PREPROCESSING, Allowance, OverLimit
 from anymetal.compiler.ir.module import Module
 from anymetal.compiler.options import Options
 from anymetal.compiler.rewrite import lexical
@@ -16,15 +17,15 @@ from anymetal.compiler.rewrite.methods import rewrite_methods
 from anymetal.compiler.rewrite.refusals import Refusals
 from anymetal.compiler.rewrite.repairs import repair
 from anymetal.compiler.rewrite.storage import rewrite_storage
-from anymetal.compiler.rewrite.tokens import Source
-from anymetal.core.errors import CompileError
+from anymetal.compiler.rewrite.tokens import Source, unescaped
+from anymetal.core.errors import CompileError, compile_error
 from anymetal.core.reflection import EntryPoint
 
 _INCLUDE = Path(__file__).with_name("include")
 PUBLIC_HEADERS = _INCLUDE / "public"
 _MAX_ROUNDS = 24
 _LINE_MARKER = re.compile(rb'^(# \d+ ")([^/<"].*)"', re.MULTILINE)
-_DIAGNOSTIC_FLAGS = ["-fno-caret-diagnostics", "-fno-color-diagnostics", "-ferror-limit=2000"]
+_DIAGNOSTIC_FLAGS = ["-fno-caret-diagnostics", "-fno-color-diagnostics", "-fno-crash-diagnostics", "-ferror-limit=2000"]
 _COMPILE_FLAGS = [
     "-x",
     "c++",
@@ -99,9 +100,17 @@ def preprocess(text: str, file: str, options: Options, keeps_macros: bool = Fals
     flags += [f"-D{macro}" for macro in macros] + ["-dD"] * keeps_macros
     flags += [f"-I{path}" for path in (*options.include_dirs, PUBLIC_HEADERS)]
     source = f'#line 1 "{_escaped(os.path.basename(file))}"\n{text}\n'.encode(errors="replace")
-    result = toolchain.run("clang", [*flags, *more, "-"], source, cwd=folder or None)
+    with headers.StandIns(folder, options.include_dirs) as stand_ins:
+        while True:
+            arguments = [*flags, *stand_ins.flags, *more, "-"]
+            try:
+                result = toolchain.run("clang", arguments, source, folder or None, PREPROCESSING)
+            except OverLimit as error:
+                raise runaways.in_preprocessing(error, file, lambda name: _beside(folder, unescaped(name))) from None
+            found = diagnostics.parse(result.stderr.decode(errors="replace")) if result.returncode else []
+            if not any(map(stand_ins.provide, found)):
+                break
     if result.returncode:
-        found = diagnostics.parse(result.stderr.decode(errors="replace"))
         for diagnostic in found:
             diagnostic.file = _beside(folder, diagnostic.file)
         raise _failure(found, {file: text}, result.stderr)
@@ -127,6 +136,7 @@ class Translation:
         self.kernels = attributes.kernels
         self.refusals = Refusals(source, self.declarations, attributes)
         self._is_safe = options.math == "safe"
+        self._allowance = COMPILING.grown(1 + len(self.kernels) / 16 + len(preprocessed) / 2**20)
 
     def text(self) -> str:
         default_math = f"#define __AM_DEFAULT_MATH {'math' if self._is_safe else 'fast_math'}\n"
@@ -134,9 +144,19 @@ class Translation:
         return str(self.source)
 
     def run_clang(self, text: str, *more: str) -> subprocess.CompletedProcess[bytes]:
+        def shallow_errors() -> bytes:
+            flags = [*more, "-fsyntax-only", f"-ftemplate-depth={runaways.SUSPECT_DEPTH}"]
+            return self._run(text, flags, self._allowance.grown(1 / 4)).stderr
+
+        try:
+            return self._run(text, more, self._allowance)
+        except OverLimit as error:
+            raise runaways.in_compiling(error, self.source, shallow_errors) from None
+
+    def _run(self, text: str, more: Sequence[str], allowance: Allowance) -> subprocess.CompletedProcess[bytes]:
         flags = [*_COMPILE_FLAGS, *_DIAGNOSTIC_FLAGS, f"-I{_INCLUDE / 'library'}"]
         flags.append(f"-ffp-contract={'on' if self._is_safe else 'fast'}")
-        return toolchain.run("clang", [*flags, *more, "-", "-o", "-"], text.encode())
+        return toolchain.run("clang", [*flags, *more, "-", "-o", "-"], text.encode(), None, allowance)
 
     def compile(self, *more: str) -> tuple[subprocess.CompletedProcess[bytes], list[diagnostics.Diagnostic]]:
         """Clang's last run, after every repair that its diagnostics asked for."""
@@ -163,8 +183,10 @@ def compile_to_ir(preprocessed: str, options: Options, texts: dict[str, str]) ->
 
 def _failure(found: list[diagnostics.Diagnostic], texts: dict[str, str], output: bytes) -> CompileError:
     error = diagnostics.to_error(found, texts)
-    detail = output.decode(errors="replace").strip()[:500] or "it crashed, as it does on very deep nesting"
-    return error if error.findings else CompileError(f"{next(iter(texts))}: Clang failed: {detail}")
+    detail = output.decode(errors="replace").strip()[:500]
+    if not detail or "frontend command failed" in detail:
+        detail = "it crashed, as it does on operators or statements that nest thousands deep"
+    return error if error.findings else compile_error(f"Clang failed: {detail}", next(iter(texts)), 0)
 
 
 def _escaped(name: str) -> str:

@@ -7,15 +7,16 @@ import os
 import re
 from collections.abc import Callable
 
+from anymetal.compiler import headers
 from anymetal.compiler.diagnostics import MAX_SOURCE_BYTES
 from anymetal.compiler.options import Options
 from anymetal.core.errors import InputError, UnreadableSource, compile_error
 from anymetal.core.files import read_text
 
-MAX_DEPTH = 200
+MAX_DEPTH, MAX_INCLUSIONS = 200, 20_000
 # Comments and strings are matched so that a directive inside one is passed over.
-_COMMENT = r"/\*.*?\*/|//(?:\\\n|[^\n])*"
-_STRING = r'"(?:\\.|[^"\\\n])*"'
+_COMMENT = r"/\*.*?(?:\*/|\Z)|//(?:\\\n|[^\n])*"
+_STRING = r'"(?:\\.|[^"\\\n])*"?'
 _DIRECTIVE = re.compile(
     rf"^(?:[ \t]|/\*(?:(?!\*/)[^\n])*\*/)*#[ \t]*(\w+)((?:{_STRING}|{_COMMENT}|\\\n|[^\n])*)|{_COMMENT}|{_STRING}",
     re.MULTILINE | re.DOTALL,
@@ -49,7 +50,7 @@ class _Inliner:
         self._open: list[str] = []
         self._settled: set[str] = set()  # guarded files that are included whatever the conditions are
         self._guards: dict[str, int] = {}
-        self._size = 0
+        self._size = self._inclusions = 0
 
     def expand(self, text: str, file: str, is_certain: bool) -> str:
         identity, shown = os.path.realpath(file), self._rename(file)
@@ -59,8 +60,9 @@ class _Inliner:
         if is_certain and (is_once or has_guard):
             self._settled.add(identity)
         self._size += len(text)
-        if self._size > 4 * MAX_SOURCE_BYTES or len(self._open) > MAX_DEPTH:
-            limits = f"{MAX_DEPTH} deep, or {4 * MAX_SOURCE_BYTES >> 20} MiB in all"
+        self._inclusions += 1
+        if self._size > 4 * MAX_SOURCE_BYTES or len(self._open) > MAX_DEPTH or self._inclusions > MAX_INCLUSIONS:
+            limits = f"{MAX_DEPTH} deep, or {MAX_INCLUSIONS:,} of them or {4 * MAX_SOURCE_BYTES >> 20} MiB in all"
             raise compile_error(f"includes are nested past the limit of {limits}", file, 1)
         self._open += [identity if is_once or has_guard else ""]
         parts, end, number, depth = [_line(1, shown)], 0, 1, -has_guard
@@ -101,7 +103,7 @@ class _Inliner:
         if not re.fullmatch(_HEADER, header):
             return None
         folders = (os.path.dirname(includer), *self._folders) if header[0] == '"' else self._folders
-        return next(filter(os.path.isfile, (os.path.join(folder, header[1:-1]) for folder in folders)), None)
+        return headers.find(header[1:-1], folders)
 
 
 def _operand(directive: re.Match[str]) -> str:

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
+from anymetal.compiler.allowance import OPTIMISING, Allowance, enforced
 from anymetal.compiler.ir.module import Module
 from anymetal.core.errors import DeviceError
 
@@ -44,20 +45,21 @@ class _Optimizer:
             with contextlib.suppress(OSError), process:
                 pass
 
-    def ask(self, request: dict[str, object]) -> dict[str, str]:
+    def ask(self, request: dict[str, object], allowance: Allowance) -> dict[str, str]:
         with self._lock:
             process = self.start()
             assert process.stdin and process.stdout
             try:
-                with contextlib.suppress(BrokenPipeError):
-                    print(json.dumps(request), file=process.stdin, flush=True)
-                noise = ""
-                for line in process.stdout:
-                    if line.startswith('{"'):
-                        reply: dict[str, str] = json.loads(line)
-                        return reply
-                    noise += line
-                raise DeviceError(f"LLVM (llvmlite) stopped: {noise.strip()[-2000:] or 'it was killed'}")
+                with enforced(process, allowance):
+                    with contextlib.suppress(BrokenPipeError):
+                        print(json.dumps(request), file=process.stdin, flush=True)
+                    noise = ""
+                    for line in process.stdout:
+                        if line.startswith('{"'):
+                            reply: dict[str, str] = json.loads(line)
+                            return reply
+                        noise += line
+                    raise DeviceError(f"LLVM (llvmlite) stopped: {noise.strip()[-2000:] or 'it was killed'}")
             except BaseException:
                 self.stop()  # An unread reply would answer the next request.
                 raise
@@ -75,7 +77,8 @@ def warm_up() -> None:
 
 def optimize(module: Module, passes: Sequence[str]) -> Module:
     """`passes` are llvmlite's names for them; "default" is LLVM's -O2 without vectorisation."""
-    reply = _optimizer.ask({"text": str(module), "passes": list(passes)})
+    text = str(module)
+    reply = _optimizer.ask({"text": text, "passes": list(passes)}, OPTIMISING.grown(1 + len(text) / 2**18))
     if "error" in reply:
         raise DeviceError(f"LLVM rejected generated code, which is a bug in anymetal: {reply['error'][:2000]}")
     return Module.parse(reply["text"])

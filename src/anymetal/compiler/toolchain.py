@@ -5,13 +5,15 @@ import hashlib
 import importlib.util
 import os
 import subprocess
+import tempfile
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from pathlib import Path
+from typing import IO
 
-from anymetal.core.errors import CompileError, DeviceError
+from anymetal.compiler.allowance import GENERATING, Allowance, OverLimit, enforced
+from anymetal.core.errors import DeviceError
 
-TIME_LIMIT_SECONDS = 600
 # Is handed each process as it starts, so that another thread can end work that is no longer wanted.
 watcher: ContextVar[Callable[["subprocess.Popen[bytes]"], None] | None] = ContextVar("watcher", default=None)
 _PACKAGE = Path(__file__).parent.parent
@@ -29,24 +31,39 @@ def zig() -> str:
 
 
 def run(
-    tool: str, arguments: Sequence[str], source: bytes = b"", cwd: str | None = None
+    tool: str, arguments: Sequence[str], source: bytes = b"", cwd: str | None = None, allowance: Allowance = GENERATING
 ) -> subprocess.CompletedProcess[bytes]:
     # These variables would add include folders that a Mac's compiler does not see.
     environment = {name: value for name, value in os.environ.items() if not name.endswith(("CPATH", "INCLUDE_PATH"))}
+    command, pipe = [zig(), tool, *arguments], subprocess.PIPE
     try:
-        command, pipe = [zig(), tool, *arguments], subprocess.PIPE
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, env=environment) as process:
+        with (
+            tempfile.TemporaryFile() as output,  # Files, unlike pipes, can be measured before they are in memory.
+            tempfile.TemporaryFile() as errors,
+            subprocess.Popen(command, stdin=pipe, stdout=output, stderr=errors, cwd=cwd, env=environment) as process,
+        ):
             try:
                 if watch := watcher.get():
                     watch(process)
-                output, errors = process.communicate(source, TIME_LIMIT_SECONDS)
+                with enforced(process, allowance, lambda: _size(output) + _size(errors)):
+                    process.communicate(source)
+            except OverLimit as error:
+                error.output = _content(output, 256 << 20)
+                raise
             finally:
                 process.kill()
-        return subprocess.CompletedProcess(command, process.returncode, output, errors)
-    except subprocess.TimeoutExpired:
-        raise CompileError(f"compiling took more than the limit of {TIME_LIMIT_SECONDS} s") from None
+            return subprocess.CompletedProcess(command, process.returncode, _content(output), _content(errors))
     except OSError as error:
         raise DeviceError(f"cannot run {zig()}: {error.strerror}") from None
+
+
+def _size(file: IO[bytes]) -> int:
+    return os.fstat(file.fileno()).st_size
+
+
+def _content(file: IO[bytes], most: int = -1) -> bytes:
+    file.seek(0)
+    return file.read(most)
 
 
 def output_of(tool: str, arguments: Sequence[str], source: bytes = b"") -> bytes:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 
 from anymetal.compiler import cache, frontend, optimizer
+from anymetal.compiler.allowance import OverLimit
 from anymetal.compiler.ir.debug import keep_declarations, stripped
 from anymetal.compiler.ir.module import Module
 from anymetal.compiler.locations import Located
@@ -15,6 +16,7 @@ from anymetal.compiler.passes.variables import with_initializers
 from anymetal.compiler.reflect import reflect
 from anymetal.compiler.specialise import Facts, specialise
 from anymetal.compiler.validate import validate
+from anymetal.core.errors import compile_error
 from anymetal.core.reflection import EntryPoint, Parameter, Reflection
 from anymetal.core.types import Pointer, scalar
 
@@ -61,7 +63,11 @@ class Unit:
     def _front_end(self) -> tuple[Module, Reflection]:
         optimizer.warm_up()
         module, refused = frontend.compile_to_ir(self._preprocessed, self._options, {self.file: self._text})
-        reflection = reflect(module, refused)
+        try:
+            reflection = reflect(module, refused)
+        except RecursionError:
+            problem = "a kernel's parameter has a type that is hundreds of aliases, pointers or arrays deep"
+            raise compile_error(problem, self.file, 0) from None
         validate(module, reflection)
         return module, reflection
 
@@ -78,7 +84,11 @@ class Unit:
 
         def build() -> bytes:
             optimizer.warm_up()
-            module, facts = specialise(self.module, self.reflection, entry, constants, target)
+            try:
+                module, facts = specialise(self.module, self.reflection, entry, constants, target)
+            except OverLimit as error:
+                problem = f"kernel '{entry.name}': {error}; look for long or nested loops that it asks to unroll"
+                raise compile_error(problem, entry.file, entry.line) from None
             return json.dumps([asdict(facts), str(module)]).encode()
 
         facts, text = json.loads(cache.fetch(key, build))

@@ -2,6 +2,9 @@
 
 import codecs
 import os
+import re
+import selectors
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +12,20 @@ from typing import BinaryIO
 
 from anymetal.core.errors import InputError
 
+PIPE_SECONDS = 3.0  # for a writer to open its end
+_KINDS = [
+    (rb"version https://git-lfs\.", "a Git LFS pointer; `git lfs pull` fetches the file"),
+    (rb"(?i)\s*<(!doctype html|html|head|body)\b", "an HTML page; download the raw file instead"),
+    (rb"\{\\rtf", "rich text (RTF); save it as plain text"),
+    (rb"\s*```", "Markdown; remove the ``` lines"),
+    (rb"PK(\x03\x04|\x05\x06)", "a zip archive such as .npz"),
+    (rb"\x1f\x8b", "compressed with gzip; unpack it"),
+    (rb"\x93NUMPY", "a .npy array"),
+    (rb"\x80[\x02-\x05]", "a Python pickle"),
+    (rb"\x89PNG|\xff\xd8\xff", "an image"),
+    (rb"MTLB[\x00-\x1f]", "a compiled .metallib"),
+    (rb"\x00\x05\x16\x07", "macOS's metadata for the file of that name without ._"),
+]
 _MARKS = [
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -25,20 +42,66 @@ def encoding_of(start: bytes) -> str:
     return next((name for mark, name in _MARKS if start.startswith(mark)), "utf-8-sig")
 
 
+class WrongKind(InputError):
+    """Another kind of file is in the place of the one that was meant."""
+
+
+def kind_of(start: bytes) -> str:
+    """What a file is, if its first bytes show one of the things that end up in another file's place."""
+    start = start[:1024].removeprefix(codecs.BOM_UTF8)
+    return next((kind for pattern, kind in _KINDS if re.match(pattern, start)), "")
+
+
+def but_is(start: bytes) -> str:
+    """Completes "not a ...", if it is known what the file is instead."""
+    kind = kind_of(start) if start else "an empty file"
+    return f", but {kind}" if kind else ""
+
+
+@contextmanager
+def opened_input(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A pipe will do, as from `<(command)`, but one that nothing writes to is not awaited for ever."""
+    try:
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+            is_silent = stat.S_ISFIFO(os.fstat(file.fileno()).st_mode) and not _has_data(file)
+            os.set_blocking(file.fileno(), True)
+            if is_silent and not file.peek(1):  # With no writer, a read ends at once.
+                raise InputError(f"{path}: a pipe that nothing writes to")
+            yield file
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def _has_data(pipe: BinaryIO) -> bool:
+    with selectors.DefaultSelector() as selector:
+        selector.register(pipe, selectors.EVENT_READ)
+        return bool(selector.select(PIPE_SECONDS))
+
+
 def read_text(path: str | os.PathLike[str], limit: int) -> str:
     try:
-        with open(path, "rb") as file:
+        with opened_input(path) as file:
             data = file.read(limit + 1)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
     if len(data) > limit:
         raise InputError(f"{path}: larger than the limit of {limit >> 20} MiB")
+    return as_text(data, str(path))
+
+
+def as_text(data: bytes, origin: str) -> str:
+    if kind := kind_of(data):
+        raise WrongKind(f"{origin}: this is {kind}")
     try:
-        text = data.decode(encoding_of(data))
+        text = data.decode(encoding := encoding_of(data))
     except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
+        if encoding != "utf-8-sig":
+            raise WrongKind(f"{origin}: cut short or damaged: it starts as {encoding.upper()}, and is not") from None
+        text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
     if "\0" in text:
-        raise InputError(f"{path}: not a text file (it holds NUL bytes)")
+        is_wide = text.count("\0") > len(text) // 3 and text[:2].count("\0") == 1
+        advice = "; if it is UTF-16 without a byte order mark, save it as UTF-8" * is_wide
+        raise WrongKind(f"{origin}: not a text file (it holds NUL bytes){advice}")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -1,11 +1,14 @@
 """Reads JSON so that every complaint names the file and the key."""
 
 import copy
+import itertools
 import json
 import os
 import re
 import sys
-from collections.abc import Callable, Collection, Iterable
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +16,7 @@ from anymetal.core.errors import InputError, suggest
 from anymetal.core.files import read_text
 
 MAX_BYTES = 64 << 20
+MAX_DEPTH = 200
 COMMENT_PREFIXES = ("_", "$", "//")
 NON_FINITE = ("nan", "inf", "-inf")  # as text, since JSON has no such numbers
 # gpumkat's JSON reader accepts both.
@@ -41,14 +45,53 @@ def parse_json(text: str, origin: str) -> Any:
             seen[key] = value
         return seen
 
-    for lenient in (_COMMENT, _TRAILING_COMMA):  # Blanked in place, so that errors keep their positions.
+    with json_explained(origin):
+        return _within_depth(json.loads(strict_json(text), object_pairs_hook=without_repeats), origin)
+
+
+def strict_json(text: str) -> str:
+    """Without comments and trailing commas. They are blanked in place, so that errors keep their positions."""
+    for lenient in (_COMMENT, _TRAILING_COMMA):
         text = lenient.sub(lambda match: match[1] or re.sub(r"[^\n]", " ", match[0]), text)
+    return text
+
+
+@contextmanager
+def json_explained(origin: str) -> Iterator[None]:
     try:
-        return json.loads(text, object_pairs_hook=without_repeats)
+        yield
     except json.JSONDecodeError as error:
-        raise InputError(f"{origin}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}") from None
-    except (RecursionError, ValueError):
-        raise InputError(f"{origin}: nested too deeply, or holds a number of absurd length") from None
+        raise InputError(f"{origin}:{error.lineno}:{error.colno}: not valid JSON: {_cause(error)}") from None
+    except RecursionError:
+        raise _too_deep(origin) from None
+    except ValueError:
+        raise InputError(f"{origin}: holds a number of absurd length") from None
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    if not (rest := error.doc[error.pos :].rstrip()) or error.msg.startswith("Unterminated"):
+        return "it ends early, as if cut short" if error.doc.strip() else "it is empty"
+    if rest.startswith(("<<<<<<<", "=======", ">>>>>>>")):
+        return "an unresolved merge conflict"
+    if "\\" in error.msg:
+        return f"{error.msg}; write a path with / or with \\\\"
+    if not rest[0].isascii():
+        return f"{error.msg}, but found U+{ord(rest[0]):04X} ({unicodedata.name(rest[0], 'unnamed').lower()})"
+    return error.msg
+
+
+def _within_depth(value: Any, origin: str) -> Any:
+    """What walks the value later, such as a message that quotes it, then has stack enough."""
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        inner = (each.values() if type(each) is dict else each for each in level if type(each) in (dict, list))
+        if not (level := list(itertools.chain.from_iterable(inner))):
+            return value
+    raise _too_deep(origin)
+
+
+def _too_deep(origin: str) -> InputError:
+    return InputError(f"{origin}: nested too deeply; the limit is {MAX_DEPTH} levels")
 
 
 def holds_object(file: Path) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anymetal.core.errors import InputError, suggest
-from anymetal.core.files import atomic_output
+from anymetal.core.files import atomic_output, but_is
 from anymetal.core.types import SCALARS, Pointer, Scalar, TextureType, Type, innermost, numpy_dtype
 from anymetal.runtime.device import Device
 from anymetal.runtime.images import read_pixels
@@ -148,6 +148,8 @@ class Picture:
 def load_array(path: Path) -> NDArray[Any]:
     """In this machine's byte order and in C order, however it was saved."""
     stored = mapped_array(path)
+    if stored.nbytes > machine_memory() // 2:
+        raise InputError(f"{path}: its {stored.nbytes:,} bytes are more than half of this machine's memory")
     return np.array(stored, stored.dtype.newbyteorder("="), order="C")
 
 
@@ -157,9 +159,11 @@ def mapped_array(path: Path) -> NDArray[Any]:
         if not stat.S_ISREG((status := os.stat(path)).st_mode):
             raise InputError(f"{path}: not a file; a folder or a pipe cannot be mapped into memory")
         with open(path, "rb") as file:
-            if (start := file.read(6)) != b"\x93NUMPY":
-                kind = ", but a zip archive such as .npz" if start.startswith(b"PK") else ""
-                raise InputError(f"{path}: not a .npy file{kind}; save one array with numpy.save")
+            if not (start := file.read(1024)).startswith(b"\x93NUMPY"):
+                kind = but_is(start)
+                raise InputError(
+                    f"{path}: not a .npy file{kind}{'; save one array with numpy.save' * (';' not in kind)}"
+                )
         array: np.memmap[Any, Any] = np.load(path, mmap_mode="r", allow_pickle=False)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None

@@ -1,5 +1,6 @@
 """Compiled source files."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -115,12 +116,14 @@ def build(source: Source, device: str | Device | None, check: bool | Checks | No
 
 def standalone_sources(folder: Path) -> list[Path]:
     """The `.metal` files under a folder, but for the fragments that others among them include."""
-    files = sorted(path for path in folder.rglob("*.metal") if path.is_file())
-    fragments = {
-        (path.parent / name).resolve()
-        for path in files
-        for name in re.findall(r'^\s*#\s*include\s*"([^"]+\.metal)"', read_text(path, MAX_SOURCE_BYTES), re.MULTILINE)
-    }
+    # macOS keeps a file's metadata in `._NAME` on other systems' disks, and in archives.
+    files = sorted(path for path in folder.rglob("*.metal") if path.is_file() and not path.name.startswith("._"))
+    fragments = set()
+    for path in files:
+        with contextlib.suppress(InputError):  # Compiling it says why, and the others are still checked.
+            text = read_text(path, MAX_SOURCE_BYTES)
+            names = re.findall(r'^[ \t]*#\s*include\s*"([^"]+\.metal)"', text, re.MULTILINE)
+            fragments |= {(path.parent / name).resolve() for name in names}
     return [path for path in files if path.resolve() not in fragments] or files
 
 

@@ -12,6 +12,7 @@ _NODE = re.compile(r"(?:distinct )?!(\w*)[({](.*)[)}]$")
 _UNWANTED_LINE = re.compile(
     r"^ +(?:#dbg_|call void @llvm\.var\.annotation|%\S+ = call ptr @llvm\.invariant\.start).*\n", re.MULTILINE
 )
+MAX_UNROLL = 1024  # LLVM obeys any count, and a hint changes no result.
 DECLARE = "@am.declare"
 _DECLARATION = re.compile(r"#dbg_declare\((ptr .*?), (!\d+), (!DIExpression\(.*?\)), (!\d+)\)")
 _ATTACHMENT = re.compile(r", !([\w.]+) (!\d+)(?=,|$)", re.MULTILINE)
@@ -110,6 +111,8 @@ def stripped(module: Module, locate: Callable[[str, str], str] | None = None) ->
             return locate(match[1], match[2]) if match[1] in ("dbg", "llvm.loop") else ""
         nodes = (module.metadata[item] for item in info.items(match[2])) if match[1] == "llvm.loop" else ()
         hint = next((node for node in nodes if node.startswith('!{!"llvm.loop.unroll')), None)
+        if hint and (count := re.search(r"i32 (\d+)", hint)) and int(count[1]) > MAX_UNROLL:
+            return ""
         if hint and hint not in loops:
             loops[hint] = result.add_metadata(f"distinct !{{!self, {result.add_metadata(hint)}}}")
         return f", !llvm.loop {loops[hint]}" if hint else ""

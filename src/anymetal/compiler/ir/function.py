@@ -35,7 +35,7 @@ class Function:
     def __init__(self, header: str, body: str | None = None) -> None:
         name = _NAME_AND_PARAMETERS.search(header)
         if not name:
-            raise ValueError(f"not an LLVM function: {header[:200]}")
+            raise syntax.unreadable("not a function", header)
         end = syntax.closing(header, name.end() - 1)
         self.name: str = name[1]
         self.prefix = header[: name.start()]  # from `define` to the return type
@@ -62,6 +62,9 @@ class Function:
 
     def references(self) -> list[str]:
         return syntax.global_names(self._body_text() or "")
+
+    def line_count(self) -> int:
+        return (self._body_text() or "").count("\n")
 
     def debug_variables(self) -> dict[str, str]:
         """The debug record of each variable, by the name that its address has in `skim`."""

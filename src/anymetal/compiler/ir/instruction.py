@@ -44,7 +44,7 @@ class Instruction:
     def __init__(self, line: str) -> None:
         head = _HEAD.match(line)
         if not head:
-            raise ValueError(f"not an LLVM instruction: {line[:200]}")
+            raise syntax.unreadable("not an instruction", line)
         self.result: str = head[1] or ""
         self.opcode: str = head[2]
         self.metadata: dict[str, str] = {}

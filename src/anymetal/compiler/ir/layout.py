@@ -9,17 +9,25 @@ _FLOAT_BYTES = {"half": 2, "bfloat": 2, "float": 4, "double": 8}
 
 
 def size_and_alignment(module: Module, kind: str) -> tuple[int, int]:
-    kind = module.types.get(kind, kind)
+    return _measure(module, kind, {})
+
+
+def _measure(module: Module, kind: str, named: dict[str, tuple[int, int]]) -> tuple[int, int]:
+    """`named` remembers each struct, which a type can hold exponentially many times."""
+    if kind in module.types:
+        if kind not in named:
+            named[kind] = _measure(module, module.types[kind], named)
+        return named[kind]
     if kind.startswith(("{", "<{")):
         size, alignment = 0, 1
         for member in members(kind):
-            member_size, member_alignment = size_and_alignment(module, member)
+            member_size, member_alignment = _measure(module, member, named)
             member_alignment = 1 if kind[0] == "<" else member_alignment
             size, alignment = round_up(size, member_alignment) + member_size, max(alignment, member_alignment)
         return round_up(size, alignment), alignment
     if kind[0] in "[<":
         count, _, element = kind[1:-1].partition(" x ")
-        size, alignment = size_and_alignment(module, element)
+        size, alignment = _measure(module, element, named)
         return (size * int(count), alignment) if kind[0] == "[" else (_power_of_two(size * int(count)),) * 2
     size = 8 if kind.startswith("ptr") else _FLOAT_BYTES.get(kind) or _power_of_two(-(-int(kind[1:]) // 8))
     return size, min(size, 16)

@@ -8,8 +8,9 @@ from anymetal.compiler.ir import syntax
 from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.syntax import NAME
 
-_DEFINITION = re.compile(r"^(define .*)\n((?:.*\n)*?)\}$", re.MULTILINE)
+_DEFINITION = re.compile(r"^(define .*)\n((?:(?!define |\}$).*\n)*+)\}$", re.MULTILINE)
 _GLOBAL = re.compile(rf"(@{NAME}) = (.*?)(?:addrspace\((\d+)\) )?(?:externally_initialized )?(global|constant) (.*)")
+_WITHOUT_EFFECT = (";", "source_filename ", "$", "module asm ")
 _ADDRESS_SPACE = r" ?addrspace\((?:{})\)"
 
 
@@ -28,10 +29,12 @@ class Global:
     def parse(line: str) -> "Global":
         match = _GLOBAL.match(line)
         if not match:
-            raise ValueError(f"not an LLVM global: {line[:200]}")
-        first, *rest = syntax.split_list(match[5])
+            raise syntax.unreadable("not a variable", line)
+        first, *rest = syntax.split_list(match[5]) or [""]
         _, kind, initializer = syntax.split_type(first)
         options = dict(part.partition(" ")[::2] for part in rest)
+        if not options.get("align", "1").isdecimal():
+            raise syntax.unreadable("not an alignment", line)
         alignment, debug = int(options.get("align", 1)), options.get("!dbg", "")
         is_constant = match[4] == "constant"
         return Global(match[1], match[2].strip(), int(match[3] or 0), is_constant, kind, initializer, alignment, debug)
@@ -43,6 +46,13 @@ class Global:
     def __str__(self) -> str:
         storage = f"{self.pointer_type[4:]} {'constant' if self.is_constant else 'global'}".lstrip()
         return f"{self.name} = {self.linkage} {storage} {self.type} {self.initializer}, align {self.alignment}"
+
+
+def _sides(line: str, middle: str) -> tuple[str, str]:
+    name, found, value = line.partition(middle)
+    if not found:
+        raise syntax.unreadable("not a definition", line)
+    return name, value
 
 
 class Module:
@@ -73,13 +83,13 @@ class Module:
     def _add_lines(self, text: str) -> None:
         for line in text.split("\n"):
             if line.startswith("!"):
-                name, _, node = line.partition(" = ")
+                name, node = _sides(line, " = ")
                 self.metadata[name] = node
             elif line.startswith("@"):
                 variable = Global.parse(line)
                 self.globals[variable.name] = variable
             elif line.startswith("%"):
-                name, _, body = line.partition(" = type ")
+                name, body = _sides(line, " = type ")
                 self.types[name] = body
             elif line.startswith("declare "):
                 function = Function(line)
@@ -88,6 +98,8 @@ class Module:
                 self.attributes.append(line)
             elif line.startswith("target "):
                 self.target.append(line)
+            elif line.strip() and not line.lstrip().startswith(_WITHOUT_EFFECT):
+                raise syntax.unreadable("a line in no function, or a function without an end", line)
 
     def add_metadata(self, node: str) -> str:
         """Adds a node, in which `!self` stands for itself, and returns its name."""

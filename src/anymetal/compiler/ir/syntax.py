@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from anymetal.core.errors import DeviceError
+
 NAME = r'(?:[-\w.$]+|"[^"]*")'
 _STRING = r'"[^"]*"'
 _LOCAL = re.compile(rf"%{NAME}|@{_STRING}|{_STRING}")
@@ -18,6 +20,14 @@ _ATTRIBUTE = re.compile(
 _CONSTANT_EXPRESSION = re.compile(
     r"\b(getelementptr|addrspacecast|bitcast|ptrtoint|inttoptr|trunc|add|sub|xor)((?: (?:inbounds|nuw|nsw|nusw))*) \("
 )
+
+
+class UnreadableIR(DeviceError, ValueError):
+    """All IR comes from LLVM or from us, so it is never the user's mistake."""
+
+
+def unreadable(problem: str, text: str) -> UnreadableIR:
+    return UnreadableIR(f"cannot read generated LLVM IR, which is a bug in anymetal: {problem}: {text.strip()[:200]}")
 
 
 class Operand(NamedTuple):
@@ -40,7 +50,7 @@ def closing(text: str, start: int) -> int:
         depth += (match[0] in "([{<") - (match[0] in ")]}>")
         if depth == 0:
             return match.end()
-    raise ValueError(f"unbalanced brackets in LLVM IR: {text[:200]}")
+    raise unreadable("unbalanced brackets", text)
 
 
 def split_list(text: str) -> list[str]:
@@ -68,7 +78,7 @@ def split_type(text: str) -> tuple[str, str, str]:
             at = word.end() if word else closing(text, at) if text[at] == "(" else at + 1
             continue
         return text[:at], text[at:end], text[end:].lstrip()
-    raise ValueError(f"no type in LLVM IR: {text[:200]}")
+    raise unreadable("no type", text)
 
 
 def operand(text: str) -> Operand:

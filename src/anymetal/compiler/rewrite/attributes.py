@@ -122,6 +122,7 @@ class AttributeRewriter:
             source.tokens[variable.start].before += "extern "
             source.tokens[name].after += f" __attribute__((weak, used, annotate({label})))"
             source.tokens[variable.end - 1].before += " = {}"
+            break
 
     def _member(self, member: Declaration) -> None:
         """Members cannot carry annotations into the IR, so each attribute becomes a static member."""

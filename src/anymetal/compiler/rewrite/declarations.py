@@ -85,7 +85,7 @@ def _declaration(source: Source, start: int, limit: int) -> Declaration:
             initializers = True
         elif word == "(" and found.kind != "function" and _opens_parameters(source, at, operator):
             found.kind, found.parameters = "function", range(at + 1, source.tokens[at].partner)
-            found.name = operator if operator >= 0 else name_before(source, at)
+            found.name = operator if operator >= 0 else name_before(source, at, start)
         elif word == "{" and not (initializers and (previous.is_name or previous.spelling == ">")):
             if previous.spelling.startswith('"'):  # extern "C" {
                 found.kind = "namespace"
@@ -111,10 +111,10 @@ def _name_after(source: Source, at: int, limit: int) -> int:
     return at if at < limit and source.tokens[at].is_name else -1
 
 
-def name_before(source: Source, at: int) -> int:
-    """The name that ends just before `at`, with any template arguments after it skipped."""
+def name_before(source: Source, at: int, first: int) -> int:
+    """The name that ends just before `at`, with any template arguments after it skipped. It is not before `first`."""
     depth = 0
-    while at > 0:
+    while at > first:
         at = min(at - 1, source.tokens[at - 1].partner)
         depth += {">": 1, ">>": 2, "<": -1}.get(source[at], 0)
         if depth <= 0 and source.tokens[at].is_name:

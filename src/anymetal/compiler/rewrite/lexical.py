@@ -21,6 +21,7 @@ _CONTRACTION = {"off": "off", "on": "on", "safe": "on", "relaxed": "fast", "fast
 
 def rewrite_words(source: Source) -> Iterator[tuple[Token, str]]:
     """Yields the tokens that Metal forbids, each with its message."""
+    callers: dict[int, str] = {}
     for token in source.tokens:
         word, at = token.spelling, token.index
         if word in _KEYWORDS:
@@ -32,7 +33,7 @@ def rewrite_words(source: Source) -> Iterator[tuple[Token, str]]:
         elif word[0].isdigit() or (word[0] == "." and word[1:2].isdigit()):
             token.text = _number(word)
         elif word[0] == '"':
-            _move_string_to_constant_space(source, token)
+            _move_string_to_constant_space(source, token, callers)
         elif word in ("while", "for") and source[at + 1] == "(":
             _give_loop_a_latch(source, at)
     for token in source.tokens:
@@ -49,16 +50,18 @@ def _number(word: str) -> str:
     return f"((__bf16){text})" if suffix == "bf" else text
 
 
-def _move_string_to_constant_space(source: Source, first: Token) -> None:
+def _move_string_to_constant_space(source: Source, first: Token, callers: dict[int, str]) -> None:
+    """`callers` has what each earlier string was passed to, so that a table of strings is walked only once."""
     start, end = first.index, first.index
     if source[start - 1] not in ("(", ",", "=", "return", "{", "?", ":") or source[start - 2] == "]":
         return
     while source[end + 1].startswith('"'):
         end += 1
     opener = start - 1
-    while opener > 0 and source[opener] not in ("(", ";", "{"):
+    while opener > 0 and source[opener] not in ("(", ";", "{") and opener not in callers:
         opener = min(opener, source.tokens[opener].partner) - 1
-    if source[opener - 1] not in _TAKE_PLAIN_STRINGS:
+    callers[start] = callers.get(opener, source[opener - 1])
+    if callers[start] not in _TAKE_PLAIN_STRINGS:
         source.wrap(first, source.tokens[end], "((__AM_CONSTANT char*)", ")")
 
 

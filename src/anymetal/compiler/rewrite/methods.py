@@ -40,11 +40,12 @@ def _class_name(source: Source, function: Declaration) -> range:
     if function.owner:
         return range(function.owner.name, function.owner.name + 1)
     colons = function.name - (2 if source[function.name - 1] == "~" else 1)
-    return range(name_before(source, colons), colons)
+    return range(max(name_before(source, colons, function.start), function.start), colons)
 
 
 def _is_constructor(source: Source, function: Declaration) -> bool:
-    return source[function.name] == source[_class_name(source, function).start]
+    name = _class_name(source, function)
+    return bool(name) and source[function.name] == source[name.start]
 
 
 def _is_special(source: Source, function: Declaration) -> bool:

@@ -15,10 +15,10 @@ def rewrite_storage(source: Source, declarations: list[Declaration]) -> None:
             continue
         for parameter in source.split_commas(declaration.parameters.start, declaration.parameters.stop):
             _decay_array(source, parameter)
-        body = declaration.body or range(0)
-        for at in body:
-            if source[at] == "threadgroup" and (start := _statement_start(source, at)) is not None:
-                share_variables(source, start)
+        done = 0
+        for at in declaration.body or ():
+            if at >= done and source[at] == "threadgroup" and (start := _statement_start(source, at)) is not None:
+                done = share_variables(source, start)
 
 
 def _statement_start(source: Source, at: int) -> int | None:
@@ -27,21 +27,21 @@ def _statement_start(source: Source, at: int) -> int | None:
         at -= 1
         if source[at] == ")" and source[source.tokens[at].partner - 1] in ("alignas", "__attribute__"):
             at = source.tokens[at].partner - 1
-        elif source[at] in ("typedef", "using", "return") or not source.tokens[at].is_name:
+        elif source[at] in ("typedef", "using", "return", "threadgroup") or not source.tokens[at].is_name:
             return None
     return at
 
 
-def share_variables(source: Source, start: int) -> None:
+def share_variables(source: Source, start: int) -> int:
     """Makes the objects of one declaration static, which the back ends turn into per-group storage.
 
-    Pointers and references in the same declaration stay per-thread, so it is split at its commas.
+    Pointers and references in the same declaration stay per-thread, so it is split at its commas. Returns its end.
     """
     ends = (at for at in source.outside_brackets(start, len(source.tokens)) if source[at] in (";", "}", ")"))
-    end = next(ends, start)
+    end = next(ends, len(source.tokens))
     declarators = source.split_commas(start, end)
-    if not declarators:
-        return
+    if not declarators or end == len(source.tokens):
+        return end
     first_name = declared_name(source, declarators[0])
     marks = [at for at in source.top_level(start, end) if source[at] in ("*", "&") or _opens_declarator(source, at)]
     type_end = min([first_name, *marks]) if first_name > start else min(marks, default=start)
@@ -62,6 +62,7 @@ def share_variables(source: Source, start: int) -> None:
             source.tokens[declarator.start - 1].text = f"; {specifiers} {storage}"
         if is_object and source[own_start + 1] == "=":
             source.tokens[own_start].after += f"; {source.tokens[own_start].text}"
+    return end
 
 
 def _opens_declarator(source: Source, at: int) -> bool:

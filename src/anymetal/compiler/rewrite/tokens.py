@@ -1,20 +1,32 @@
 """Preprocessed source as a list of editable tokens that remember where they came from."""
 
 import codecs
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from anymetal.core.errors import compile_error
+
+MAX_TOKENS = 8_000_000
+MAX_BRACKET_DEPTH = 2048  # Clang's own limit
+# An unclosed literal takes the rest of its line, as in Clang. Every other letter of any script may be part of a name.
 TOKEN = re.compile(
-    r"""(?:u8|[uUL])?(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')
-      | \.?\d(?:[eEpP][-+]|'?[\w.])*
-      | [\w$]+
+    r"""(?:u8|[uUL])?
+        (?:R"[^\s()\\"]{0,16}\(.*?(?:\)[^\s()\\"]{0,16}"|$) | "(?:\\.|[^"\\])*+"? | '(?:\\.|[^'\\])*+'?)(?:_\w*)?
+      | \.?\d(?:[eEpP][-+]|'?[\w.])*+
+      | (?:[\w$]++|[^\x00-\x7f\s])++
       | <<=|>>=|<=>|->\*|\.\.\.|::|->|\+\+|--|<<|>>|&&|\|\||\.\*|[-+*/%&|^!=<>]=
       | \S""",
     re.VERBOSE,
 )
 _LINE_MARKER = re.compile(r'# (\d+) "(.*)"')
 _OPENER = {")": "(", "]": "[", "}": "{"}
+
+
+def unescaped(name: bytes) -> str:
+    """A file's name as a line marker spells it."""
+    return codecs.escape_decode(name)[0].decode(errors="replace")
 
 
 @dataclass
@@ -45,23 +57,32 @@ class Token:
         return self.before + self.text + self.after
 
 
+def _has_more_tokens(text: str, count: int) -> bool:
+    return next(itertools.islice(TOKEN.finditer(text), count, None), None) is not None
+
+
 class Source:
     def __init__(self, preprocessed: str) -> None:
         self.lines: list[Line] = []
         self.tokens: list[Token] = []
         self._preamble_length = 0
+        self._past_angles: dict[int, int | None] = {}
         file, number = "", 1
         for text in preprocessed.split("\n"):
             line = Line(file, number)
             self.lines.append(line)
             number += 1
             if marker := _LINE_MARKER.match(text):
-                number, file = int(marker[1]), codecs.escape_decode(marker[2].encode())[0].decode(errors="replace")
+                number, file = int(marker[1]), unescaped(marker[2].encode())
                 line.directive = f'#line {max(number, 1)} "{marker[2]}"'
             elif text.lstrip().startswith("#"):
                 line.directive = text.strip()
             else:
                 first = len(self.tokens)
+                if first + len(text) > MAX_TOKENS and _has_more_tokens(text, MAX_TOKENS - first):
+                    raise compile_error(
+                        f"the source expands past the limit of {MAX_TOKENS:,} tokens", file, line.number
+                    )
                 line.tokens = [Token(word, line, first + at) for at, word in enumerate(TOKEN.findall(text))]
                 self.tokens += line.tokens
         self._pair_brackets()
@@ -71,6 +92,9 @@ class Source:
         for token in self.tokens:
             if token.spelling in ("(", "[", "{"):
                 stack.append(token)
+                if len(stack) > MAX_BRACKET_DEPTH:
+                    problem = f"brackets nest past the limit of {MAX_BRACKET_DEPTH:,} deep"
+                    raise compile_error(problem, token.line.file, token.line.number)
             elif stack and stack[-1].spelling == _OPENER.get(token.spelling):
                 opener = stack.pop()
                 opener.partner, token.partner = token.index, opener.index
@@ -90,18 +114,21 @@ class Source:
 
     def past_angles(self, start: int) -> int | None:
         """The index past the template arguments that open at `start`; None if that `<` is a comparison."""
-        depth, at = 0, start
-        while self[at] not in ("", ";", ")", "]", "}"):
+        if start not in self._past_angles:
+            self._pair_angles(start)
+        return self._past_angles[start]
+
+    def _pair_angles(self, start: int) -> None:
+        """Settles each `<` on the way too, so that a list of comparisons is passed over only once."""
+        unclosed, at = [start], start + 1
+        while unclosed and self[at] not in ("", ";", ")", "]", "}") and (self[at] != "{" or self[at + 1] == "}"):
             if self[at] == "<" and self.tokens[at - 1].is_name:
-                depth += 1
+                unclosed.append(at)
             elif self[at] in (">", ">>"):
-                depth -= len(self[at])
-            elif self[at] == "{" and self[at + 1] != "}":
-                break
+                self._past_angles.update(dict.fromkeys(unclosed[-len(self[at]) :], at + 1))
+                del unclosed[-len(self[at]) :]
             at = self.skip(at)
-            if depth <= 0:
-                return at
-        return None
+        self._past_angles.update(dict.fromkeys(unclosed))
 
     def top_level(self, start: int, end: int) -> Iterator[int]:
         """The indices that are in no bracket and no list of template arguments."""

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from anymetal.compiler.diagnostics import MAX_SOURCE_BYTES
 from anymetal.core.errors import InputError
-from anymetal.core.files import atomic_output
+from anymetal.core.files import as_text, atomic_output, but_is
 from anymetal.jobs import document
 from anymetal.jobs.document import Section, parse_json
 from anymetal.jobs.inputs import machine_memory
@@ -25,7 +25,9 @@ FORMAT, VERSION, SUFFIX = "anymetal-launch", 1, ".amlaunch"
 MAX_BYTES = 8 << 30  # unpacked
 _MANIFEST, _SOURCE = "launch.json", "source.metal"
 _TEXT_LIMITS = {_MANIFEST: document.MAX_BYTES, _SOURCE: 4 * MAX_SOURCE_BYTES}
-_MEMBER = re.compile(r"launch\.json|source\.metal|data/(\d{1,9})?")
+_MEMBER = re.compile(r"launch\.json|source\.metal|data/\d{1,9}")
+# What Finder and Explorer add when a launch is unzipped and zipped again, folders' own entries included.
+_CLUTTER = re.compile(r"(^|/)(__MACOSX/|\._[^/]*$|(\.DS_Store|Thumbs\.db|desktop\.ini)$)|[/\\]$")
 _PIECE, _PROBE_BYTES = 1 << 20, 64 << 10
 # What zipfile raises for damage, by experiment.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError, OverflowError)
@@ -78,19 +80,25 @@ class Archive:
     def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
         self._path, self._archive = path, archive
         self._limit = self._room = min(MAX_BYTES, machine_memory() // 2)
-        if _MANIFEST not in archive.namelist():
-            raise InputError(f"{path}: not a saved launch: it has no {_MANIFEST}")
+        members = [member for member in archive.infolist() if not _CLUTTER.search(member.filename)]
+        names = [member.filename.replace("\\", "/") for member in members]
+        tops = [name.removesuffix(_MANIFEST) for name in names if name.rpartition("/")[2] == _MANIFEST]
+        if not tops:
+            advice = f"; unzip the {SUFFIX} file that is inside" * any(name.endswith(SUFFIX) for name in names)
+            raise InputError(f"{path}: not a saved launch: it has no {_MANIFEST}{advice}")
+        names = [name.removeprefix(min(tops, key=len)) for name in names]  # Zipping a folder adds its name.
+        self._members = dict(zip(names, members, strict=True))
         self.manifest = Section(path, "", parse_json(self._text(_MANIFEST), f"{path}: {_MANIFEST}"))
         if self.manifest.content.get("format") != FORMAT:
             raise self.manifest.error("format", f"must be '{FORMAT}'")
         if not 1 <= (version := self.manifest.require("version", int)) <= VERSION:
             raise self.manifest.error("version", f"is {version}, and this anymetal reads up to version {VERSION}")
         seen = set()
-        for name in archive.namelist():
+        for name in names:
             if not _MEMBER.fullmatch(name) or name in seen:
                 raise InputError(f"{path}: holds {name[:80]!r}, which does not belong in a saved launch")
             seen.add(name)
-        self._admit(sum(member.file_size for member in archive.infolist()), self._limit)
+        self._admit(sum(member.file_size for member in members), self._limit)
         self.source = self._text(_SOURCE)
 
     def blob(self, section: Section, key: str, size: int) -> NDArray[np.uint8]:
@@ -108,7 +116,7 @@ class Archive:
 
     def _member(self, name: str) -> zipfile.ZipInfo:
         try:
-            member = self._archive.getinfo(name)
+            member = self._members[name]
         except KeyError:
             raise InputError(f"{self._path}: damaged: it has no {name[:80]!r}") from None
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # Others unpack without bound.
@@ -119,7 +127,7 @@ class Archive:
         member = self._member(name)
         if member.file_size > _TEXT_LIMITS[name]:
             raise InputError(f"{self._path}: its {name} is over the limit of {_TEXT_LIMITS[name] >> 20} MiB")
-        return self._unpacked(member).tobytes().decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+        return as_text(self._unpacked(member).tobytes(), f"{self._path}: {name}")
 
     def _unpacked(self, member: zipfile.ZipInfo) -> NDArray[np.uint8]:
         data = np.empty(member.file_size, np.uint8)
@@ -134,11 +142,16 @@ class Archive:
 
 @contextmanager
 def opened(path: Path) -> Iterator[Archive]:
+    if os.path.exists(path) and not os.path.isfile(path):
+        advice = "; zip it again to replay it" * os.path.isfile(path / _MANIFEST)
+        raise InputError(f"{path}: not a saved launch, but a folder or a pipe{advice}")
     try:
         file = open(path, "rb")  # noqa: SIM115  (Only its own errors are to be caught.)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     with file:
+        if not (start := file.read(1024)).startswith(b"PK") and (kind := but_is(start)):
+            raise InputError(f"{path}: not a saved launch{kind}")
         with _damage_explained(path):
             archive = zipfile.ZipFile(file)
         yield Archive(path, archive)

@@ -34,9 +34,9 @@ class Key(NamedTuple):
     @staticmethod
     def read(row: Section) -> "Key":
         shape = row.require("shape", list)
-        if not all(type(size) is int for size in shape):
+        if not all(type(size) in (int, float) and size % 1 == 0 for size in shape):
             raise row.error("shape", "must be a list of whole numbers")
-        return Key(row.require("op", str), tuple(shape), row.require("dtype", str))
+        return Key(row.require("op", str), tuple(map(int, shape)), row.require("dtype", str))
 
 
 def default_ledger() -> Path:

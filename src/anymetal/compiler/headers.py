@@ -1,0 +1,73 @@
+"""Finds and reads local headers as they were saved: in any encoding, and named in any case, as on a Mac's disk."""
+
+import contextlib
+import os
+import re
+import tempfile
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+
+from anymetal.compiler.diagnostics import MAX_SOURCE_BYTES, Diagnostic
+from anymetal.core.errors import InputError
+from anymetal.core.files import read_text
+
+_NOT_FOUND = re.compile(r"'(.*)' file not found$")
+_WIDE = re.compile(r"UTF-\d+ \(.E\) byte order mark detected in '(.*)', but encoding is not supported")
+
+
+def find(name: str, folders: Iterable[str]) -> str | None:
+    """The exact name in any of the folders comes before another spelling of it."""
+    paths = [os.path.join(folder, name) for folder in folders]
+    return next(filter(os.path.isfile, paths), None) or next(filter(os.path.isfile, map(_as_on_disk, paths)), None)
+
+
+def _as_on_disk(path: str) -> str:
+    folder, name = os.path.split(path)
+    if not name or os.path.exists(path):
+        return path
+    folder = _as_on_disk(folder)
+    with contextlib.suppress(OSError, ValueError):
+        matches = [entry for entry in os.listdir(folder or ".") if _folded(entry) == _folded(name)]
+        name = matches[0] if len(matches) == 1 else name
+    return os.path.join(folder, name)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFD", name).casefold()
+
+
+class StandIns(contextlib.ExitStack):
+    """Temporary files that Clang reads in place of the headers that it could not."""
+
+    def __init__(self, folder: str, include_dirs: Iterable[str]) -> None:
+        """Clang runs in `folder`."""
+        super().__init__()
+        self._folder, self._include_dirs = folder, list(include_dirs)
+        self._copies: dict[str, Path] = {}
+        self._scratch = ""
+
+    @property
+    def flags(self) -> list[str]:
+        pairs = (f"{name};{copy}" for name, copy in self._copies.items())
+        return [flag for pair in pairs for flag in ("-Xclang", "-remap-file", "-Xclang", pair)]
+
+    def provide(self, error: Diagnostic) -> bool:
+        """Whether another run may get past `error`. Its file is as Clang names it."""
+        if wide := _WIDE.match(error.message):
+            with contextlib.suppress(InputError):
+                return self._add(wide[1], read_text(os.path.join(self._folder, wide[1]), MAX_SOURCE_BYTES))
+        elif missing := _NOT_FOUND.match(error.message):
+            for folder in (os.path.dirname(error.file) or ".", *self._include_dirs):
+                if path := find(missing[1], [os.path.join(self._folder, folder)]):
+                    # Not a copy, so that `#pragma once` sees one file under all of its spellings.
+                    return self._add(os.path.join(folder, missing[1]), f'#include "{os.path.abspath(path)}"\n')
+        return False
+
+    def _add(self, name: str, text: str) -> bool:
+        if name in self._copies or ";" in name:  # Clang splits the option there.
+            return False
+        self._scratch = self._scratch or self.enter_context(tempfile.TemporaryDirectory(prefix="anymetal-"))
+        self._copies[name] = Path(self._scratch, str(len(self._copies)))
+        self._copies[name].write_bytes(text.encode(errors="replace"))
+        return True

@@ -24,7 +24,8 @@ class Child:
 
     def __init__(self, module: str, environment: Mapping[str, str], within: str | None = None) -> None:
         self._scratch = tempfile.mkdtemp(prefix="anymetal-fleet-", dir=within)
-        paths = os.pathsep.join(filter(os.path.isabs, sys.path))
+        # Dask adds each worker's own folder, with which no two would share a cached fingerprint.
+        paths = dict.fromkeys(path for path in sys.path if os.path.isabs(path) and "dask-scratch-space" not in path)
         self.connection, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
@@ -32,7 +33,7 @@ class Child:
                 stdin=subprocess.PIPE,
                 stdout=2,  # Ours is for results.
                 pass_fds=[theirs.fileno()],
-                env={**environment, "PYTHONPATH": paths, "TMPDIR": self._scratch},
+                env={**environment, "PYTHONPATH": os.pathsep.join(paths), "TMPDIR": self._scratch},
                 start_new_session=True,  # Ctrl-C is the parent's to handle.
             )
 

@@ -62,8 +62,11 @@ def connected(scheduler: str | None, workers: int | None, tls: Tls | None) -> It
     with contextlib.ExitStack() as stack:
         address = address or stack.enter_context(_local_cluster(workers or USUAL_WORKERS, security))
         client = _client(address, security)
-        stack.callback(client.close)
-        yield client
+        try:
+            yield client
+        finally:
+            with contextlib.suppress(OSError):  # The scheduler may be gone.
+                client.close()
 
 
 def _address(text: str, has_tls: bool) -> str:

@@ -30,6 +30,7 @@ class Place:
     rank: int = 0  # which of the wanted devices it is
     runs_checks: bool = False
     loads_metallib: bool = False
+    has_own_memory: bool = False
     workers: list[str] = field(default_factory=list)  # their names
     number: int = 1  # among those with its host's name and its device's
 
@@ -73,6 +74,7 @@ def places_here(wanted: Wanted) -> list[Place]:
             able = device._backend.capabilities
             place.device, place.description = device.name, device.description
             place.runs_checks, place.loads_metallib = able.runs_checks, able.loads_metallib
+            place.has_own_memory = not able.shares_host_memory
         else:
             place.device, place.absence = (wanted or [])[rank] or "auto", device
         places.append(place)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import anymetal
 from anymetal.core.errors import DeviceError, Error
 from anymetal.fleet.places import Place, Wanted, places_here
-from anymetal.fleet.seats import Lost, Seat
+from anymetal.fleet.seats import Lost, NoScheduler, Seat, workers_of
 from anymetal.jobs.job import Notify
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Roster:
     def enrol(self) -> None:
         """Asks the workers that are new what they have."""
         with self._enrolling:
-            workers = self._client.scheduler_info(n_workers=-1).get("workers", {})
+            workers = workers_of(self._client)
             new = [
                 Seat(self._client, address, info, self._stopping)
                 for address, info in sorted(workers.items(), key=lambda item: str(item[1]["name"]))
@@ -83,7 +83,7 @@ class Roster:
                     result: _T = self.seats_of(place)[0].call(function, *arguments, limit=self.limit, is_alone=True)
                     return result
                 except Lost as error:
-                    if self._stopping.is_set():
+                    if self._stopping.is_set() or isinstance(error, NoScheduler):
                         raise
                     self.notify(f"{place.label}: {(loss := error)}")
             raise Lost(f"{loss}, and the same work has now been cut short {TRIES} times")
@@ -92,13 +92,12 @@ class Roster:
         """Whether one of them has a worker again."""
         seats = [seat for place in places for seat in self._places[place]]
         deadline = max((seat.lost_at + RESTART_SECONDS for seat in seats if seat.has_nanny), default=0.0)
-        while self._client.status == "running":
+        while True:
             self.enrol()
             if any(map(self.seats_of, places)):
                 return True
             if time.monotonic() > deadline or self._stopping.wait(0.25):
-                break
-        return False
+                return False
 
     def on_each(self, work: Callable[[Place], _T], places: Iterable[Place] | None = None) -> list[Outcome[_T]]:
         def outcome(place: Place) -> Outcome[_T]:
@@ -135,13 +134,15 @@ class Roster:
     def _places_of(self, seat: Seat) -> list[Place]:
         try:
             if (version := seat.version()) == anymetal.__version__:
-                found: list[Place] = seat.call(places_here, self._wanted, limit=self.limit, is_alone=True, is_last=True)
+                found: list[Place] = seat.call(places_here, self._wanted, limit=self.limit, is_alone=True)
+                if any(place.has_own_memory for place in found):
+                    seat.release()  # An open GPU takes memory, and may admit only one process.
                 return found
             problem = f"the worker {seat.name} has anymetal {version}, not {anymetal.__version__}"
         except Lost as error:
             problem = str(error)
         except Exception as error:  # It is whatever that worker's import raised.
-            is_missing = isinstance(error, ModuleNotFoundError) and "'anymetal'" in str(error)
+            is_missing = isinstance(error, ModuleNotFoundError) and error.name == "anymetal"
             problem = f"the worker {seat.name} " + ("lacks anymetal" if is_missing else f"cannot run anymetal: {error}")
         devices = ",".join(name or "auto" for name in self._wanted or [None])
         return [Place(seat.machine, devices, problem, boot=seat.address)]

@@ -1,5 +1,7 @@
 """The client's end of a session on one worker."""
 
+import asyncio
+import concurrent.futures
 import importlib
 import operator
 import os
@@ -7,7 +9,7 @@ import pickle
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from typing import TYPE_CHECKING, Any
 
 from anymetal.core.errors import DeviceError, InputError
@@ -18,11 +20,16 @@ if TYPE_CHECKING:
 
 MOST_BYTES = 2 << 30  # of one call, which the client, the scheduler and the worker each hold
 SILENCE_SECONDS = 60.0  # Workers report every few seconds.
-_POLL_SECONDS = 0.25
+_POLL_SECONDS, _ANSWER_SECONDS = 0.25, 60.0
 
 
 class Lost(DeviceError):
     """The worker is gone, or its child was killed."""
+
+
+class NoScheduler(Lost):
+    def __str__(self) -> str:
+        return "the connection to the scheduler was lost"
 
 
 class Seat:
@@ -43,9 +50,7 @@ class Seat:
         version = Deferred(getattr, Deferred(importlib.import_module, "anymetal"), "__version__")
         return str(self._result(self._submit(pickle.loads, pickle.dumps(version))))
 
-    def call(
-        self, function: Callable[..., Any], *arguments: Any, limit: float, is_alone: bool, is_last: bool = False
-    ) -> Any:
+    def call(self, function: Callable[..., Any], *arguments: Any, limit: float, is_alone: bool) -> Any:
         """With `is_alone`, it waits until no other such call runs on that machine."""
         kept = [each for each in arguments if isinstance(each, Kept)]
         plain = [Key(each.key) if isinstance(each, Kept) else each for each in arguments]
@@ -56,13 +61,13 @@ class Seat:
             from anymetal.fleet.session import Session  # which needs Dask
 
             self._session = self._submit(pickle.loads, pickle.dumps(Deferred(Session)))
-        status, value = self._result(self._submit(operator.call, self._session, call, is_alone, is_last, limit))
+        status, value = self._result(self._submit(operator.call, self._session, call, is_alone, limit))
         if status == "returned":
             self._sent |= {each.key for each in kept}
             return pickle.loads(value)
         self._sent.clear()
         if status == "forgot":
-            return self.call(function, *arguments, limit=limit, is_alone=is_alone, is_last=is_last)
+            return self.call(function, *arguments, limit=limit, is_alone=is_alone)
         raise pickle.loads(value) if status == "raised" else Lost(f"its process on {self.name} was killed")
 
     def release(self) -> None:
@@ -81,13 +86,10 @@ class Seat:
         """Dask would wait for ever for the one worker that a task may use, so this watches that worker."""
         from distributed import KilledWorker
 
-        last_seen, heard_at = None, time.monotonic()
+        last_seen, heard_at, pending = None, time.monotonic(), _started(self._client, lambda: future)
         try:
-            while True:
-                try:
-                    return future.result(_POLL_SECONDS if not future.done() else SILENCE_SECONDS)
-                except TimeoutError:
-                    info = self._client.scheduler_info(n_workers=-1).get("workers", {}).get(self.address)
+            while not wait([pending], _POLL_SECONDS).done:
+                info = workers_of(self._client).get(self.address)
                 self._require_scheduler()
                 if info is None:
                     raise self._lost("has left the cluster")
@@ -95,20 +97,40 @@ class Seat:
                     last_seen, heard_at = info["last_seen"], time.monotonic()
                 elif time.monotonic() - heard_at > SILENCE_SECONDS:
                     raise self._lost(f"has been silent or paused for {SILENCE_SECONDS:g} s")
+            return pending.result()
         except (KilledWorker, CancelledError, OSError):
             self._require_scheduler()
             raise self._lost("has left the cluster") from None
         finally:
+            pending.cancel()
             future.release()
 
     def _require_scheduler(self) -> None:
         if self._stopping.is_set():
             raise Lost("the run was stopped")
         if self._client.status != "running":
-            self.is_lost, self.has_nanny = True, False
-            raise Lost("the connection to the scheduler was lost")
+            raise NoScheduler
 
     def _lost(self, how: str) -> Lost:
         self.is_lost, self.lost_at = True, time.monotonic()
         self.release()
         return Lost(f"the worker {self.name} {how}")
+
+
+def workers_of(client: "Client") -> dict[str, dict[str, Any]]:
+    """What the scheduler knows of each, by address."""
+    pending = _started(client, lambda: client.scheduler.identity(n_workers=-1))
+    try:
+        return dict(pending.result(_ANSWER_SECONDS)["workers"])
+    except (OSError, CancelledError, AttributeError, RuntimeError):  # The last two are a closed client's.
+        pending.cancel()
+        raise NoScheduler from None
+
+
+def _started(client: "Client", awaitable: Callable[[], Any]) -> concurrent.futures.Future[Any]:
+    """Dask's blocking calls with a timeout can lose a result that comes just as the time is up."""
+
+    async def run() -> Any:
+        return await awaitable()
+
+    return asyncio.run_coroutine_threadsafe(run(), client.loop.asyncio_loop)

@@ -29,8 +29,8 @@ class Session:
     def __reduce__(self) -> tuple[Any, ...]:
         return Session, ()  # Dask may spill it to disk. The client then sends what was kept again.
 
-    def __call__(self, call: bytes, is_alone: bool, is_last: bool, limit: float) -> tuple[str, bytes]:
-        """A status and a pickled value. After a fault or `is_last`, the next call has a new child."""
+    def __call__(self, call: bytes, is_alone: bool, limit: float) -> tuple[str, bytes]:
+        """A status and a pickled value. After an error, the next call has a new child."""
         with self._lock:
             if not self._children:
                 self._children.append(Child("anymetal.fleet.session_process", _environment(), _scratch()))
@@ -38,7 +38,7 @@ class Session:
                 status, value = self._ask(call, is_alone, limit)
             except (EOFError, OSError):
                 return _ending(self._children.pop().close())
-            if is_last or status in ("raised", "interrupted"):
+            if status in ("raised", "interrupted"):
                 self._children.pop().close()
             return status, value
 

@@ -1,0 +1,98 @@
+import json
+import shutil
+from types import SimpleNamespace
+
+import distributed.utils
+import pytest
+
+from anymetal.fleet.seats import Seat
+from tests.cli.conftest import cli  # noqa: F401
+from tests.fleet.clusters import Cluster, guarded, wait_until
+from tests.support.kernels import ROOT
+
+ALPHA = {"ANYMETAL_HOST": "alpha", "ANYMETAL_CPU_THREADS": "2"}
+WORKERS = {
+    "alpha-9": ALPHA,  # Work goes first to a host's first name, so that a test can add a worker and kill it.
+    "beta": {"ANYMETAL_HOST": "beta", "ANYMETAL_CPU_THREADS": "1"},  # with another fingerprint
+    "gamma": ALPHA | {"ANYMETAL_HOST": "gamma", "ANYMETAL_DEVICE": "cuda:99"},  # like alpha, but "auto" is missing
+    "old": {"FLEET_TEST_VERSION": "0.0.1"},
+    "bare": {"FLEET_TEST_VERSION": "none"},
+}
+
+
+@pytest.fixture(scope="session")
+def places(tmp_path_factory):
+    root = tmp_path_factory.mktemp("fleet")
+    return SimpleNamespace(client=root / "client", outside=root / "outside.txt")
+
+
+@pytest.fixture(autouse=True)
+def only_loopback(places, monkeypatch):
+    """For this process and those that it starts."""
+
+    def refuse(host, port, family):
+        pytest.fail(f"Dask looked for its address toward {host}")
+
+    monkeypatch.setattr(distributed.utils, "_get_ip", refuse)
+    monkeypatch.syspath_prepend(ROOT / "tests/fleet/site")
+    monkeypatch.setenv("FLEET_TEST_OUTSIDE", str(places.outside))
+    yield
+    assert not places.outside.exists(), places.outside.read_text()
+
+
+@pytest.fixture
+def folder(places, request, monkeypatch):
+    """The current folder, whose files no worker may open."""
+    path = shutil.copytree(ROOT / "tests/fleet/files", places.client / f"my {request.node.name}")
+    monkeypatch.chdir(path)
+    return path
+
+
+@pytest.fixture(scope="package")
+def cluster(places, tmp_path_factory):
+    home = tmp_path_factory.mktemp("cluster")
+    variables = {"FLEET_TEST_HIDDEN": str(places.client), "ANYMETAL_DEVICE": "cpu"}
+    started = Cluster(home, guarded(places.outside, home / "packages") | variables)
+    try:
+        started.add(**WORKERS)
+        yield started
+    finally:
+        started.close()
+
+
+@pytest.fixture
+def fleet(cli, cluster):  # noqa: F811
+    """Runs a verb on the cluster. `hosts` are its JSON's, by the name of the host, or else of the worker."""
+
+    def run(*words, style="json"):
+        result = cli("fleet", *words, "--scheduler", cluster.address, "--format", style)
+        if style == "json":
+            assert result.out, result.err
+            found = json.loads(result.out)["hosts"]
+            result.hosts = {each["host_name"] if each["host"] else [*each["workers"], ""][0]: each for each in found}
+        return result
+
+    return run
+
+
+@pytest.fixture
+def kill_during(cluster, monkeypatch):
+    """Kills a worker once it has begun a call of a function, having first let `after` such calls end."""
+
+    def arm(worker, function, after=0):
+        call, result, calls = Seat.call, Seat._result, []
+
+        def counted(seat, called, *arguments, **options):
+            calls.extend([seat] * (seat.name == worker and called is function))
+            return call(seat, called, *arguments, **options)
+
+        def submitted(seat, future):
+            if len(calls) > after and worker in cluster.processes and seat.name == worker:
+                wait_until(lambda: future.done() or seat._client.processing([seat.address])[seat.address])
+                cluster.kill(worker)
+            return result(seat, future)
+
+        monkeypatch.setattr(Seat, "call", counted)
+        monkeypatch.setattr(Seat, "_result", submitted)
+
+    return arm

@@ -1,0 +1,74 @@
+"""A worker's child: it takes turns with the host's others, and does not outlive its use."""
+
+import os
+import signal
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import psutil
+import pytest
+
+import anymetal as am
+from anymetal.fleet import connecting, seats
+from anymetal.fleet.calls import Kept
+from anymetal.fleet.seats import Lost, Seat
+from tests.fleet.clusters import has_ended, wait_until
+
+
+@pytest.fixture
+def seat_at(cluster):
+    with connecting.connected(cluster.address, None, None) as client:
+
+        def seat(name):
+            workers = client.scheduler_info(n_workers=-1)["workers"].items()
+            return next(Seat(client, *worker, threading.Event()) for worker in workers if worker[1]["name"] == name)
+
+        yield seat
+
+
+def call(seat, function, *arguments, limit=600, is_alone=False):
+    return seat.call(function, *arguments, limit=limit, is_alone=is_alone)
+
+
+def test_two_workers_of_one_machine_take_turns(seat_at, tmp_path):
+    """Either would fail to make the folder while the other has it."""
+    both, script = [seat_at("alpha-9"), seat_at("gamma")], 'mkdir "$0" && sleep 0.3 && rmdir "$0"'
+    with ThreadPoolExecutor(2) as pool:
+        assert len(set(pool.map(lambda seat: call(seat, os.getpid), both))) == 2
+        run = partial(subprocess.call, ["sh", "-c", script, str(tmp_path / "turn")])
+        assert list(pool.map(lambda seat: call(seat, run, is_alone=True), both)) == [0, 0]
+
+
+def test_a_crash_or_a_hang_costs_the_child_and_what_it_kept_is_sent_again(seat_at):
+    seat, kept = seat_at("beta"), Kept(os.getpid)
+    first = call(seat, int, kept)
+    with pytest.raises(am.KernelFault, match="crashed: Abort"):
+        call(seat, signal.raise_signal, signal.SIGABRT)
+    second = psutil.Process(call(seat, int, kept))
+    with pytest.raises(am.KernelFault, match="stopped after 0.1 s"):
+        call(seat, time.sleep, 600, limit=0.1)
+    assert has_ended(second) and len({first, second.pid, call(seat, int, kept)}) == 3
+
+
+def test_running_work_ends_with_its_client_or_its_worker(seat_at, cluster, monkeypatch):
+    def start_sleeping(seat):
+        waiting = pool.submit(call, seat, subprocess.call, ["sleep", "600"])
+        wait_until(lambda: any(child.name() == "sleep" for child in cluster.children_of(seat.name)))
+        return waiting, cluster.children_of(seat.name)
+
+    cluster.add(frozen={})
+    with ThreadPoolExecutor(1) as pool:
+        waiting, children = start_sleeping(seat := seat_at("beta"))
+        seat._stopping.set()
+        assert isinstance(waiting.exception(), Lost)
+        wait_until(lambda: all(map(has_ended, children)))
+
+        waiting, children = start_sleeping(seat_at("frozen"))
+        cluster.processes["frozen"].send_signal(signal.SIGSTOP)  # as when a laptop's lid is closed
+        monkeypatch.setattr(seats, "SILENCE_SECONDS", 0.3)
+        assert "the worker frozen has been silent" in str(waiting.exception())
+        cluster.kill("frozen")
+        wait_until(lambda: all(map(has_ended, children)))

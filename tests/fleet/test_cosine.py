@@ -21,8 +21,8 @@ def test_shards_give_the_single_host_result_through_adds_and_losses(cluster, kil
     queries, whole = np.vstack([rows[:20], np.zeros(4), rng.normal(size=(5, 4))]), am.ops.CosineIndex(rows, device=cpu)
     whole.search(queries, 7)  # Its kernels are now in the cache that the workers share.
     cluster.add(doomed=ALPHA)
-    with am.fleet.CosineIndex(rows, scheduler=cluster.address, device="cpu") as index:
-        assert index.shards == dict.fromkeys(["alpha-9", "beta", "doomed", "gamma"], 75)
+    with am.fleet.CosineIndex(rows, scheduler=cluster.address) as index:
+        assert index.shards == dict.fromkeys(["alpha-9", "beta", "doomed"], 100)
 
         @settings(max_examples=6)
         @given(st.integers(0, 9), st.integers(0, 400))

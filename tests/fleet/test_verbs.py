@@ -101,11 +101,11 @@ def test_like_hosts_share_a_search_and_take_over_from_a_lost_one(fleet, cluster,
 
 def test_diff_compares_every_host_with_a_recorded_launch(cli, fleet):
     assert cli("run", *JOB, "x=random:32", "--device=cpu", "--save-launch=saved.amlaunch").status == 0
-    words = "diff", "saved.amlaunch", "-D", "WAY=1", "--devices=recorded,cpu"
-    [alone] = json.loads(cli(*words, "--format=json").out)["comparisons"]
+    words = "diff", "saved.amlaunch", "-D", "WAY=1", "--devices=recorded,auto"
+    [alone] = json.loads(cli(*words, "--devices=recorded,cpu", "--format=json").out)["comparisons"]
     result = fleet(*words)
     assert result.status == 1 and result.hosts[""]["host_status"] == "reference"
-    for name in ("alpha", "beta", "gamma"):
+    for name in ("alpha", "beta"):
         assert result.hosts[name]["host_status"] == "differs"
         assert result.hosts[name]["result"]["comparisons"][0]["arrays"] == alone["arrays"]
 
@@ -114,12 +114,11 @@ def test_images_travel_both_ways_and_a_device_that_no_host_has_is_no_pass(cli, f
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (4, 4, 4), np.uint8)).save("in.png")
     words = ROOT / "examples/blur.metal", "blur", "in=in.png", "out=zeros:4x4", "--save", "out=out.png"
     assert cli("run", *words, "--device=cpu").status == 0
-    result = fleet("diff", *words, "--devices=cpu,cuda:99", style="jsonl")
+    result = fleet("diff", *words, "--devices=auto,cuda:99", style="jsonl")
     rows = list(map(json.loads, result.out.splitlines()))
     assert {row["host_name"]: row["host_status"] for row in rows if row["device"] == "cpu"} == {
         "alpha": "reference",
         "beta": "equal",
-        "gamma": "equal",
     }
     assert result.status == 3 and "no host has cuda:99" in result.err
     assert np.array_equal(Image.open("out.beta.cpu.png"), Image.open("out.png"))

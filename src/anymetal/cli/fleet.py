@@ -23,7 +23,7 @@ app = typer.Typer(
     help="Test, time, tune or compare kernels on every host of a Dask cluster.\n\n"
     "Each verb takes what it takes on one host. With no --scheduler, a cluster is started on 127.0.0.1. "
     "A host that lacks the device is shown as not run, and the exit status is 3 if nothing ran or a host was lost.\n\n"
-    "\b\nExample:\n  anymetal fleet test suite.json --device cuda --scheduler tcp://127.0.0.1:8786",
+    "\b\nExample:\n  anymetal fleet test examples/suite.json --device cuda --scheduler tcp://127.0.0.1:8786",
 )
 
 
@@ -47,7 +47,7 @@ def fleet_test(
 
     \b
     Example:
-      anymetal fleet test suite.json --scheduler tcp://127.0.0.1:8786 --junit results.xml
+      anymetal fleet test examples/suite.json --scheduler tcp://127.0.0.1:8786 --junit results.xml
     """
     from anymetal.fleet import testing
     from anymetal.fleet.places import marked

@@ -45,6 +45,8 @@ class Cluster:
 
     @contextlib.contextmanager
     def roster(self, wanted: "Wanted") -> Iterator["Roster"]:
+        import logging
+
         from anymetal.fleet import connecting, places
         from anymetal.fleet.roster import Roster
 
@@ -57,6 +59,7 @@ class Cluster:
         )
         if not tls and (self.tls_ca_file or self.tls_cert or self.tls_key):
             raise InputError("TLS needs both --tls-ca-file and --tls-cert")
+        logging.getLogger("distributed.client").disabled = True  # Its tracebacks repeat what the table says.
         stage = "starting a local cluster" if self.scheduler is None else f"connecting to {self.scheduler}"
         with Progress(stage) as progress, connecting.connected(self.scheduler, self.workers, tls) as client:
             progress.announce("taking the hosts' fingerprints")

@@ -57,7 +57,10 @@ def pack(job: Job) -> Parcel:
 def source_text(job: Job) -> str | None:
     """With its local headers, under their names here so that messages read as they would here."""
     text = read_source(job.source, job.options).text if job.text is None else job.text
-    return None if text is None else includes.with_headers(text, str(job.source), job.options)
+    if text is None:
+        return None
+    whole = includes.with_headers(text, str(job.source), job.options)
+    return text if whole.partition("\n")[2] == f"{text}\n" else whole  # With no header it needs no `#line`.
 
 
 def _suppressions(checks: Checks | None) -> list[str]:

@@ -41,13 +41,20 @@ class Roster:
         self._places: dict[Place, list[Seat]] = {}
         self._turns: dict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
         self.enrol()
+        while any(time.monotonic() < seat.lost_at + RESTART_SECONDS for seat in self._awaited()):
+            time.sleep(0.25)
+            self.enrol()
         if not self._seats:
             raise DeviceError("the scheduler has no workers; start one on each host with `dask worker ADDRESS`")
 
     @property
     def places(self) -> list[Place]:
         """By host. One worker's lack of a device is left out if another on its host has it."""
-        known = list(self._places)
+        known = [
+            place
+            for place, seats in list(self._places.items())
+            if place.fingerprint or not self._has_successor(seats[0])
+        ]
         served = {(place.machine, place.rank) for place in known if not place.absence}
         shown = [place for place in known if not (place.absence and (place.machine, place.rank) in served)]
         return sorted(shown, key=lambda place: (place.host, place.rank, place.device, place.number))
@@ -68,7 +75,7 @@ class Roster:
                 self._seats[seat.address] = seat
                 for place in places:
                     known = next((other for other in self._places if _is_same(other, place)), place)
-                    place.number += sum((each.host, each.device) == (place.host, place.device) for each in self._places)
+                    place.number += sum(_has_same_name(other, place) for other in self._places)
                     self._places.setdefault(known, []).append(seat)
                     known.workers += [seat.name] * (seat.name not in known.workers)
 
@@ -91,7 +98,7 @@ class Roster:
     def wait_for_restart(self, *places: Place) -> bool:
         """Whether one of them has a worker again."""
         seats = [seat for place in places for seat in self._places[place]]
-        deadline = max((seat.lost_at + RESTART_SECONDS for seat in seats if seat.has_nanny), default=0.0)
+        deadline = max((seat.lost_at + RESTART_SECONDS for seat in seats if seat.nanny), default=0.0)
         while True:
             self.enrol()
             if any(map(self.seats_of, places)):
@@ -131,6 +138,13 @@ class Roster:
         for seat in self._seats.values():
             seat.release()
 
+    def _awaited(self) -> list[Seat]:
+        return [seat for seat in self._seats.values() if seat.is_lost and seat.nanny and not self._has_successor(seat)]
+
+    def _has_successor(self, seat: Seat) -> bool:
+        others = [other for other in self._seats.values() if other is not seat and not other.is_lost]
+        return seat.is_lost and bool(seat.nanny) and any(other.nanny == seat.nanny for other in others)
+
     def _places_of(self, seat: Seat) -> list[Place]:
         try:
             if (version := seat.version()) == anymetal.__version__:
@@ -146,6 +160,10 @@ class Roster:
             problem = f"the worker {seat.name} " + ("lacks anymetal" if is_missing else f"cannot run anymetal: {error}")
         devices = ",".join(name or "auto" for name in self._wanted or [None])
         return [Place(seat.machine, devices, problem, boot=seat.address)]
+
+
+def _has_same_name(one: Place, other: Place) -> bool:
+    return (one.host, one.device, bool(one.absence)) == (other.host, other.device, bool(other.absence))
 
 
 def _is_same(one: Place, other: Place) -> bool:

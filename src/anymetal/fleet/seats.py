@@ -35,7 +35,7 @@ class NoScheduler(Lost):
 class Seat:
     def __init__(self, client: "Client", address: str, info: dict[str, Any], stopping: threading.Event) -> None:
         self.address, self.name, self.machine = address, str(info["name"]), str(info["host"])
-        self.has_nanny, self.is_lost, self.lost_at = bool(info.get("nanny")), False, 0.0
+        self.nanny, self.is_lost, self.lost_at = info.get("nanny"), False, 0.0
         self._folder = info["local_directory"]
         self._client, self._stopping = client, stopping
         self._session: Future | None = None

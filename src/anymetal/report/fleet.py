@@ -12,7 +12,7 @@ from anymetal.fleet.seats import Lost
 from anymetal.report import formats
 from anymetal.report.formats import Format
 
-_HOST_COLUMNS = ("host_name", "host_id", "device", "host_status", "reason")
+_HOST_COLUMNS = ("host_name", "host_id", "device", "device_description", "host_status", "reason")
 _LONGEST_CELL = 160
 
 

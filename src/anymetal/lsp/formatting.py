@@ -56,6 +56,7 @@ def _style(document: Document, options: lsp.FormattingOptions) -> str:
         "DerivePointerAlignment": True,
         "SortIncludes": "Never",  # Metal headers often rely on those before them.
         "BreakStringLiterals": False,
+        "AllowShortFunctionsOnASingleLine": "Inline",
     }
     return json.dumps(style)
 

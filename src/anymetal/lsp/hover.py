@@ -1,5 +1,7 @@
 """Hover: a name's declaration and comment, with the sizes and offsets that Clang gives it."""
 
+import re
+
 from lsprotocol import types as lsp
 
 from anymetal.compiler.builtins import BUILTINS, POSITIONS
@@ -80,7 +82,7 @@ def _measures(cursor: Cursor, symbol: Symbol | None) -> list[str]:
         values, pointees = layouts.near(unit, outline, node, types)
     else:
         values, pointees = layouts.in_expression(unit, node, types)
-    is_pointer = any(each.record.endswith(("*", "* const", "*const", "restrict")) for each in values)
+    is_pointer = any(re.search(r"\*[\w &]*$", each.type) for each in values)
     return _sizes(values) + (_sizes(pointees, "Points to ") if is_pointer else [])
 
 

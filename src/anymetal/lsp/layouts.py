@@ -39,7 +39,10 @@ class Layout:
 
 
 def _probes(types: list[str]) -> str:
-    return " + ".join(f"sizeof({_PROBE}<{at}, {' '.join(each.split())} >)" for at, each in enumerate(types))
+    """An array's bound has to be worked out, where a bare `sizeof` need not be."""
+    return " + ".join(
+        f"sizeof(char[sizeof({_PROBE}<{at}, {' '.join(each.split())} >)])" for at, each in enumerate(types)
+    )
 
 
 def pointee(kind: str) -> str:

@@ -1,5 +1,6 @@
 """Makes half-typed text whole enough for Clang and the rewriter to reach the cursor."""
 
+import itertools
 import re
 
 from anymetal.lsp.lexing import lexed, open_brackets
@@ -20,6 +21,12 @@ def mended(unit: Unit, word: range, replacement: str) -> str:
     for match in _METHOD_SPACE.finditer(head):
         if any(bracket.start == match.end() for bracket in opened):
             head = head[: match.start(1)] + " " * len(match[1]) + head[match.end(1) :]
+    # A macro that has too few arguments yet would stop the preprocessor. Its parentheses alone do not.
+    defines = (each for file in unit.files for each in lexed(file.source).directives if each.name == "define")
+    macros = {each.parts[0].text for each in defines if each.parts}
+    for name, bracket in itertools.pairwise(before):
+        if name.text in macros and bracket.text == "(" and bracket in opened[1:]:
+            head = head[: name.start] + " " * len(name.text) + head[name.span.stop :]
     if _is_balanced([each.text for each in found.code]):
         return head + tail
     inner = opened[max((at + 1 for at, each in enumerate(opened) if each.text == "{"), default=0) :]

@@ -5,6 +5,10 @@ from tests.lsp.editor import CURSOR
 HEADER = """#pragma once
 #define SCALE(v, by) ((v) * (by))
 #define UNROLLED _Pragma("unroll") for
+#define LOOP(x) for (x)
+#if 0
+embed-common.h
+#endif
 struct Base { int id; };
 // One body of the simulation.
 struct Particle : Base {

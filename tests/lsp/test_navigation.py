@@ -18,6 +18,7 @@ pytestmark = pytest.mark.usefixtures("header")
         ("‸tile[0] = 1;", "float4 «tile»[8]"),
         ("{ int v = 1; } v‸ = 1;", "float3 «v» ="),
         ("UNROLLED (int v = 0; v < 2; v++) { ‸v; }", "(int «v» = 0"),
+        ("LOOP (int v = 0; v < 2; v++) { ‸v; }", "(int «v» = 0"),
         ("nope(a‸t.x", "uint2 «at» [["),
         ("if (‸biased) {}", "bool «biased»"),
         ("all[1].‸position;", "float3 «position»;"),
@@ -84,7 +85,7 @@ def test_symbols(editor, main, header):
     assert [each.name for each in found] == ["biased", "first", "step_all", "after"]
     assert "«kernel void after(device float* out) { out[0] = 1; }»" in editor.marked(SOURCE, found[-1].range)
     found = {each.name: each for each in editor.ask("documentSymbol", header, HEADER)}
-    assert list(found) == ["SCALE", "UNROLLED", "Base", "Particle", "block", "util", "blend", "Mode"]
+    assert list(found) == ["SCALE", "UNROLLED", "LOOP", "Base", "Particle", "block", "util", "blend", "Mode"]
     members = [(each.name, each.kind) for each in found["Particle"].children]
     assert members[2:] == [("flags", SymbolKind.Field), ("weigh", SymbolKind.Method)]
 

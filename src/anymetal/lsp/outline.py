@@ -1,6 +1,8 @@
 """The declarations of a file, from tree-sitter's C++ grammar, which reads on past errors and into every `#if`."""
 
+import bisect
 import functools
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,7 +11,7 @@ import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
 from anymetal.lsp.document import Document
-from anymetal.lsp.lexing import METAL_KEYWORDS, Directive, lexed
+from anymetal.lsp.lexing import METAL_KEYWORDS, Directive, Lexed, lexed
 from anymetal.lsp.workspace import Unit
 
 TYPES = ("struct", "enum", "typedef", "type parameter")
@@ -179,6 +181,7 @@ def _as_cpp(text: str, disguises: dict[str, str]) -> str:
     found = lexed(text)
     code, out = found.code, list(re.sub(r"[^\n\t]", " ", text))
     hidden = {at for attribute in found.attributes for at in attribute}
+    hidden.update(_placeholders(found))
     for at, (kind, word, start) in enumerate(code):
         following = code[at + 1] if at + 1 < len(code) else code[at]
         is_stage = word in ("vertex", "fragment") and following.kind == "word"
@@ -192,6 +195,16 @@ def _as_cpp(text: str, disguises: dict[str, str]) -> str:
             word = disguises[word].ljust(len(word), "\f")
         out[start : start + len(word)] = word if word.isascii() else re.sub(r"[^ -~]", "_", word)
     return "".join(out)[: len(text)]
+
+
+def _placeholders(found: Lexed) -> Iterator[int]:
+    """Arms of an `#if` that are no C++, like the one that ggml's build replaces with a header."""
+    edges = [each.span.start for each in found.directives if each.name.startswith(("if", "el", "endif"))]
+    indices = [bisect.bisect_left(found.code, edge, key=lambda lexeme: lexeme.start) for edge in edges]
+    for arm in itertools.starmap(range, itertools.pairwise(indices)):
+        follows_declaration = arm and (arm.start == 0 or found.code[arm.start - 1].text in (";", "}"))
+        if follows_declaration and all(found.code[at].kind == "word" or found.code[at].text in ".-" for at in arm):
+            yield from arm
 
 
 def _has_parameters(define: Directive) -> bool:
@@ -217,12 +230,11 @@ def _disguises(files: list[Document]) -> tuple[tuple[str, str], ...]:
     """What the parser is shown in place of macros that stand for `inline` or `for`, which would derail it."""
     found = {}
     for define in (each for file in files for each in lexed(file.source).directives if each.name == "define"):
-        if define.parts and not _has_parameters(define):
-            name, *body = (part.text for part in define.parts)
-            if body[-1:] == ["for"] and len(name) >= 3:
-                found[name] = "for"
-            elif not body or (body[0] in _SPECIFIERS and (body[-1] in _SPECIFIERS or body[-1] == ")")):
-                found[name] = ""
+        name, *body = [part.text for part in define.parts] or [""]
+        if len(name) >= 3 and (body[-1:] == ["for"] or body[-4:-2] == ["for", "("]):
+            found[name] = "for"
+        elif not body or (body[0] in _SPECIFIERS and (body[-1] in _SPECIFIERS or body[-1] == ")")):
+            found[name] = ""
     return tuple(sorted(found.items()))
 
 

@@ -82,7 +82,7 @@ def _await_excess(
                 (polls * _POLL_SECONDS, allowance.waiting_seconds, "s on the clock"),
             ):
                 if used > limit * factor:
-                    return f"{round(limit * factor, 1 if limit * factor < 10 else None):,} {unit}"
+                    return f"{round(limit * factor, 1 if limit * factor < 10 else 0):,g} {unit}"
     return ""
 
 

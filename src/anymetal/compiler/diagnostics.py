@@ -17,6 +17,7 @@ _SHOWN_ERRORS = 20
 _LINE = re.compile(r"(.*?):(\d+):(\d+):((?:\{[\d:-]+\})*):? (?:fatal )?(error|warning|note): (.*)")
 _RANGE = re.compile(r"\{(\d+):(\d+)-(\d+):(\d+)\}")
 _COMMENT = re.compile(r"/\*.*?(?:\*/|$)|//.*")
+_TYPOGRAPHY = re.compile(r"[\xa0\u2000-\u202f\ufeff]")  # as in a directive that was pasted from a web page
 _METAL_SPELLINGS = [
     (r" \(aka '[^']*'\)| \[-W[^]]*\]|__am_types::|__am::|" + RENAMED_PREFIX, ""),
     (r"__AM_DEVICE|__attribute__\(\(address_space\(1\)\)\)", "device"),
@@ -80,6 +81,8 @@ def to_error(diagnostics: list[Diagnostic], texts: Mapping[str, str]) -> Compile
     for file in dict.fromkeys(error.file for error in errors if error.file not in texts):
         if problem := _why_no_source(file):
             return compile_error(problem, file, 1)
+    if errors and re.match(r'\s*\{\s*"', texts.get(errors[0].file, "")):
+        return compile_error("this is JSON, such as a job file, and not Metal source", errors[0].file, 1)
     for error in errors:
         # An error inside the standard library belongs to the line that used it.
         uses = [note for note in error.notes if note.token and note.message.startswith("in ")]
@@ -120,6 +123,8 @@ def _finding(place: Diagnostic, severity: str, message: str, texts: Mapping[str,
     with contextlib.suppress(InputError, IndexError):
         whole = texts[place.file] if place.file in texts else read_text(place.file, MAX_SOURCE_BYTES)
         text = whole.split("\n")[place.line - 1]
+    if not place.token and "<U+" not in message and (pasted := _TYPOGRAPHY.search(_COMMENT.sub("", text))):
+        message += in_metal_terms(f"; the line holds <U+{ord(pasted[0]):04X}>")
     column = _original_column(place.token, text) if place.token else place.column
     if place.token and re.match(r"expected ';'", message) and place.token.spelling != "}":
         column += len(place.token.spelling)  # Clang points just past the token.

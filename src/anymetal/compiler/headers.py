@@ -58,10 +58,12 @@ class StandIns(contextlib.ExitStack):
             with contextlib.suppress(InputError):
                 return self._add(wide[1], read_text(os.path.join(self._folder, wide[1]), MAX_SOURCE_BYTES))
         elif missing := _NOT_FOUND.match(error.message):
-            for folder in (os.path.dirname(error.file) or ".", *self._include_dirs):
+            is_added = False
+            for folder in (os.path.dirname(error.file) or ".", *self._include_dirs):  # Clang chooses among them.
                 if path := find(missing[1], [os.path.join(self._folder, folder)]):
                     # Not a copy, so that `#pragma once` sees one file under all of its spellings.
-                    return self._add(os.path.join(folder, missing[1]), f'#include "{os.path.abspath(path)}"\n')
+                    is_added |= self._add(os.path.join(folder, missing[1]), f'#include "{os.path.abspath(path)}"\n')
+            return is_added
         return False
 
     def _add(self, name: str, text: str) -> bool:

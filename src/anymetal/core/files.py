@@ -7,6 +7,7 @@ import selectors
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO
 
@@ -22,7 +23,7 @@ _KINDS = [
     (rb"\x1f\x8b", "compressed with gzip; unpack it"),
     (rb"\x93NUMPY", "a .npy array"),
     (rb"\x80[\x02-\x05]", "a Python pickle"),
-    (rb"\x89PNG|\xff\xd8\xff", "an image"),
+    (rb"\x89PNG|\xff\xd8\xff", "a PNG or JPEG file"),
     (rb"MTLB[\x00-\x1f]", "a compiled .metallib"),
     (rb"\x00\x05\x16\x07", "macOS's metadata for the file of that name without ._"),
 ]
@@ -46,7 +47,7 @@ class WrongKind(InputError):
     """Another kind of file is in the place of the one that was meant."""
 
 
-def kind_of(start: bytes) -> str:
+def _kind_of(start: bytes) -> str:
     """What a file is, if its first bytes show one of the things that end up in another file's place."""
     start = start[:1024].removeprefix(codecs.BOM_UTF8)
     return next((kind for pattern, kind in _KINDS if re.match(pattern, start)), "")
@@ -54,12 +55,12 @@ def kind_of(start: bytes) -> str:
 
 def but_is(start: bytes) -> str:
     """Completes "not a ...", if it is known what the file is instead."""
-    kind = kind_of(start) if start else "an empty file"
+    kind = _kind_of(start) if start else "an empty file"
     return f", but {kind}" if kind else ""
 
 
 @contextmanager
-def opened_input(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def opened_input(path: str | os.PathLike[str]) -> Iterator[BufferedReader]:
     """A pipe will do, as from `<(command)`, but one that nothing writes to is not awaited for ever."""
     try:
         with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
@@ -69,6 +70,8 @@ def opened_input(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
                 raise InputError(f"{path}: a pipe that nothing writes to")
             yield file
     except OSError as error:
+        if not error.strerror:  # not the system's, but that of a library which was reading the file
+            raise
         raise InputError(f"{path}: {error.strerror}") from None
 
 
@@ -90,7 +93,7 @@ def read_text(path: str | os.PathLike[str], limit: int) -> str:
 
 
 def as_text(data: bytes, origin: str) -> str:
-    if kind := kind_of(data):
+    if kind := _kind_of(data):
         raise WrongKind(f"{origin}: this is {kind}")
     try:
         text = data.decode(encoding := encoding_of(data))

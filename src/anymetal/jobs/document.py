@@ -71,6 +71,8 @@ def json_explained(origin: str) -> Iterator[None]:
 def _cause(error: json.JSONDecodeError) -> str:
     if not (rest := error.doc[error.pos :].rstrip()) or error.msg.startswith("Unterminated"):
         return "it ends early, as if cut short" if error.doc.strip() else "it is empty"
+    if re.match(r"#\s*(include|pragma|define|if)|using namespace|kernel void", rest):
+        return "this is Metal source"
     if rest.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return "an unresolved merge conflict"
     if "\\" in error.msg:

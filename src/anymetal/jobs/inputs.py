@@ -85,7 +85,7 @@ class Generated:
         if self.type:
             dtype, lanes = element_type(self.type)
         shape = (*self.shape, lanes) if lanes > 1 else self.shape
-        if (size := math.prod(shape) * dtype.itemsize) > machine_memory() // 2:
+        if (size := math.prod(length or 1 for length in shape) * dtype.itemsize) > machine_memory() // 2:
             raise InputError(f"{size:,} bytes of {self.kind} are more than half of this machine's memory")
         if self.kind in ("zeros", "ones", "empty"):
             return np.ones(shape, dtype) if self.kind == "ones" else np.zeros(shape, dtype)
@@ -164,11 +164,14 @@ def mapped_array(path: Path) -> NDArray[Any]:
                 raise InputError(
                     f"{path}: not a .npy file{kind}{'; save one array with numpy.save' * (';' not in kind)}"
                 )
-        array: np.memmap[Any, Any] = np.load(path, mmap_mode="r", allow_pickle=False)
+        with np.errstate(over="raise"):  # in the size of an absurd shape
+            array: np.memmap[Any, Any] = np.load(path, mmap_mode="r", allow_pickle=False)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except (ValueError, EOFError, SyntaxError, OverflowError, tokenize.TokenError) as error:
-        raise InputError(f"{path}: damaged, cut short or holding Python objects: {error}") from None
+    except (ValueError, EOFError, SyntaxError, ArithmeticError, tokenize.TokenError) as error:
+        if "Python objects" in str(error):
+            raise InputError(f"{path}: a file holding Python objects is never unpickled; save numbers") from None
+        raise InputError(f"{path}: damaged, cut short or of an impossible shape: {error}") from None
     if (extra := status.st_size - array.offset - array.nbytes) > 0:  # as after appending, or converting line ends
         raise InputError(f"{path}: damaged or several arrays: it is {extra:,} bytes longer than its header says")
     return array

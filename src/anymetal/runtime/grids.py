@@ -87,7 +87,8 @@ def _default_group(threads: Size3, most: int) -> Size3:
 
 def _check_positions_fit(entry: EntryPoint, grid: Grid) -> None:
     if max(grid.threads) >= 2**32 or math.prod(grid.groups) >= 2**63:
-        raise LaunchError(f"a grid of {grid.threads} threads is too large: each axis must fit in 32 bits")
+        rule = "each axis must fit in 32 bits, and the number of threadgroups in 63"
+        raise LaunchError(f"a grid of {grid.threads} threads is too large: {rule}")
     largest = {
         "thread_position_in_grid": max(grid.threads) - 1,
         "threads_per_grid": max(grid.threads),

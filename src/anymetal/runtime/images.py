@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from anymetal.core.errors import InputError
-from anymetal.core.files import atomic_output
+from anymetal.core.errors import InputError, LaunchError
+from anymetal.core.files import atomic_output, but_is, opened_input
 from anymetal.runtime.pixel_formats import FORMATS, PixelFormat
 
 if TYPE_CHECKING:
@@ -21,15 +21,23 @@ def is_image(value: Any) -> bool:
     return isinstance(value, str | os.PathLike) or type(value).__module__.startswith("PIL.")
 
 
-def read_pixels(source: "Image | str | os.PathLike[str]", target: PixelFormat) -> NDArray[Any]:
+def read_pixels(source: "Image | str | os.PathLike[str]", target: PixelFormat, max_side: int = 2**31) -> NDArray[Any]:
     """An 8-bit format takes the image's bytes as they are. Others take them scaled to run from 0 to 1."""
-    from PIL import Image, ImageOps
+    from PIL import Image, ImageOps, UnidentifiedImageError
 
     try:
         if isinstance(source, Image.Image):
             image = source
         else:
-            with Image.open(source) as stored:
+            with opened_input(source) as file:
+                start = file.peek(1024)
+                try:
+                    stored = Image.open(file)
+                except UnidentifiedImageError:
+                    raise InputError(f"{source}: not a readable image{but_is(start)}") from None
+                if max(stored.size) > max_side:  # known before it is decoded
+                    size = f"{stored.width:,} x {stored.height:,} pixels"
+                    raise LaunchError(f"{source}: {size} are over a texture's limit of {max_side:,} a side")
                 image = ImageOps.exif_transpose(stored)  # upright, as a viewer shows it
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"{source}: {getattr(error, 'strerror', None) or f'not a readable image: {error}'}") from None

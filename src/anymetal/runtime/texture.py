@@ -202,8 +202,8 @@ def from_pixels(device: "Device", pixels: Any, format_name: str | None, kind: st
 
 
 def _stored_pixels(pixels: Any, stored_as: PixelFormat, kind: str) -> NDArray[Any]:
-    data = images.read_pixels(pixels, stored_as) if images.is_image(pixels) else np.asarray(pixels)
     axes, dtype = _axes(kind), stored_as.dtype
+    data = images.read_pixels(pixels, stored_as, axes["width"]) if images.is_image(pixels) else np.asarray(pixels)
     if data.dtype != dtype and not data.dtype.kind == dtype.kind == "f":
         raise LaunchError(f"{stored_as.name} pixels are {dtype}, not {data.dtype}")
     channels = data.shape[len(axes) :]

@@ -149,7 +149,9 @@ class Function:
             if label := _BLOCK_LABEL.match(line):
                 blocks.append(Block(self._named("%" + label[1])))
             elif line.strip() and not line.lstrip().startswith(("#dbg", ";")):
-                while line.lstrip().startswith("switch") and "]" not in line:
-                    line += next(lines, "]")
+                cases = [line]
+                while line.lstrip().startswith("switch") and "]" not in syntax.without_strings(cases[-1]):
+                    cases.append(next(lines, "]"))
+                line = "".join(cases)
                 blocks[-1].instructions.append(Instruction(line))
         return blocks if blocks[0].instructions else blocks[1:]

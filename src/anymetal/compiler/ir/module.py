@@ -30,7 +30,7 @@ class Global:
         match = _GLOBAL.match(line)
         if not match:
             raise syntax.unreadable("not a variable", line)
-        first, *rest = syntax.split_list(match[5]) or [""]
+        first, *rest = syntax.split_list(re.sub(r" #\d+$", "", match[5])) or [""]
         _, kind, initializer = syntax.split_type(first)
         options = dict(part.partition(" ")[::2] for part in rest)
         if not options.get("align", "1").isdecimal():

@@ -90,6 +90,10 @@ def operand(text: str) -> Operand:
     return Operand(kind, rest[at:], rest[:at].strip())
 
 
+def without_strings(text: str) -> str:
+    return re.sub(_STRING, "", text)
+
+
 def local_names(text: str) -> list[str]:
     return [name for name in _LOCAL.findall(text) if name[0] == "%"]
 

@@ -85,7 +85,7 @@ def _collapse_swizzles(source: Source, diagnostic: Diagnostic, _: Token) -> bool
 
 
 def _selection(source: Source, at: int) -> list[int]:
-    if source[at] == "[" and source[at + 1].isdigit() and source[at + 2] == "]":
+    if source[at] == "[" and source[at + 1] in ("0", "1", "2", "3") and source[at + 2] == "]":
         return [int(source[at + 1])]
     return swizzle_indices(source[at + 1]) if source[at] == "." else []
 

@@ -13,7 +13,7 @@ MAX_BRACKET_DEPTH = 2048  # Clang's own limit
 # An unclosed literal takes the rest of its line, as in Clang. Every other letter of any script may be part of a name.
 TOKEN = re.compile(
     r"""(?:u8|[uUL])?
-        (?:R"[^\s()\\"]{0,16}\(.*?(?:\)[^\s()\\"]{0,16}"|$) | "(?:\\.|[^"\\])*+"? | '(?:\\.|[^'\\])*+'?)(?:_\w*)?
+        (?:R"([^\s()\\"]{0,16})\(.*?(?:\)\1"|$) | "(?:\\.|[^"\\])*+"? | '(?:\\.|[^'\\])*+'?)(?:_\w*)?
       | \.?\d(?:[eEpP][-+]|'?[\w.])*+
       | (?:[\w$]++|[^\x00-\x7f\s])++
       | <<=|>>=|<=>|->\*|\.\.\.|::|->|\+\+|--|<<|>>|&&|\|\||\.\*|[-+*/%&|^!=<>]=
@@ -83,7 +83,7 @@ class Source:
                     raise compile_error(
                         f"the source expands past the limit of {MAX_TOKENS:,} tokens", file, line.number
                     )
-                line.tokens = [Token(word, line, first + at) for at, word in enumerate(TOKEN.findall(text))]
+                line.tokens = [Token(word[0], line, at) for at, word in enumerate(TOKEN.finditer(text), first)]
                 self.tokens += line.tokens
         self._pair_brackets()
 

@@ -27,7 +27,7 @@ _MANIFEST, _SOURCE = "launch.json", "source.metal"
 _TEXT_LIMITS = {_MANIFEST: document.MAX_BYTES, _SOURCE: 4 * MAX_SOURCE_BYTES}
 _MEMBER = re.compile(r"launch\.json|source\.metal|data/\d{1,9}")
 # What Finder and Explorer add when a launch is unzipped and zipped again, folders' own entries included.
-_CLUTTER = re.compile(r"(^|/)(__MACOSX/|\._[^/]*$|(\.DS_Store|Thumbs\.db|desktop\.ini)$)|[/\\]$")
+_CLUTTER = re.compile(r"(^|[/\\])(__MACOSX|\._|\.DS_Store$|Thumbs\.db$|desktop\.ini$)|[/\\]$")
 _PIECE, _PROBE_BYTES = 1 << 20, 64 << 10
 # What zipfile raises for damage, by experiment.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError, OverflowError)

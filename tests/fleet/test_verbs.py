@@ -1,7 +1,11 @@
 import csv
 import io
 import json
+import pickle
+import socket
 import sys
+import tempfile
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,10 +13,10 @@ import pytest
 from PIL import Image
 
 import anymetal as am
-from anymetal.fleet import diffing, testing, tuning
+from anymetal.cli.job_options import JobOptions
+from anymetal.fleet import diffing, parcels, testing, tuning
 from anymetal.report import benchmarks
 from tests.fleet.conftest import ALPHA
-from tests.support.kernels import ROOT
 
 JOB = "kernels.metal", "twice", "-I", "inc", "y=zeros:32", "--threads=32"
 
@@ -99,29 +103,28 @@ def test_like_hosts_share_a_search_and_take_over_from_a_lost_one(fleet, cluster,
         assert len(json.loads((folder / f"trials.{host['host_id']}.cpu.json").read_text())["trials"]) == 2
 
 
-def test_diff_compares_every_host_with_a_recorded_launch(cli, fleet):
+def test_diff_equals_the_single_host_one_and_a_device_that_no_host_has_is_no_pass(cli, fleet):
     assert cli("run", *JOB, "x=random:32", "--device=cpu", "--save-launch=saved.amlaunch").status == 0
-    words = "diff", "saved.amlaunch", "-D", "WAY=1", "--devices=recorded,auto"
-    [alone] = json.loads(cli(*words, "--devices=recorded,cpu", "--format=json").out)["comparisons"]
-    result = fleet(*words)
-    assert result.status == 1 and result.hosts[""]["host_status"] == "reference"
-    for name in ("alpha", "beta"):
-        assert result.hosts[name]["host_status"] == "differs"
-        assert result.hosts[name]["result"]["comparisons"][0]["arrays"] == alone["arrays"]
-
-
-def test_images_travel_both_ways_and_a_device_that_no_host_has_is_no_pass(cli, fleet):
-    Image.fromarray(np.random.default_rng(0).integers(0, 256, (4, 4, 4), np.uint8)).save("in.png")
-    words = ROOT / "examples/blur.metal", "blur", "in=in.png", "out=zeros:4x4", "--save", "out=out.png"
-    assert cli("run", *words, "--device=cpu").status == 0
-    result = fleet("diff", *words, "--devices=auto,cuda:99", style="jsonl")
+    words = "diff", "saved.amlaunch", "-D", "WAY=1", "--save", "y=out.npy"
+    alone = list(map(json.loads, cli(*words, "--devices=recorded,cpu", "--format=jsonl").out.splitlines()))
+    result = fleet(*words, "--devices=recorded,auto,cuda:99", style="jsonl")
     rows = list(map(json.loads, result.out.splitlines()))
-    assert {row["host_name"]: row["host_status"] for row in rows if row["device"] == "cpu"} == {
-        "alpha": "reference",
-        "beta": "equal",
-    }
+    assert (rows[0]["host_name"], rows[0]["host_status"]) == ("recorded", "reference")
+    for name in ("alpha", "beta"):
+        own = [row for row in rows if (row["host_name"], row["host_status"]) == (name, "differs")]
+        assert [{key: row[key] for key in alone[0]} | {"reference": "recorded"} for row in own] == alone
+        assert np.array_equal(np.load(f"out.{name}.cpu.npy"), np.load("out.cpu.npy"))
     assert result.status == 3 and "no host has cuda:99" in result.err
-    assert np.array_equal(Image.open("out.beta.cpu.png"), Image.open("out.png"))
+
+
+def test_a_parcel_needs_none_of_its_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    Image.fromarray(pixels := np.random.default_rng(0).integers(0, 256, (4, 4, 4), np.uint8)).save("in.png")
+    Path("built.metallib").write_bytes(b"MTLB")
+    parcel = parcels.pack(JobOptions(Path("built.metallib"), ["blur", "in=in.png"]).job(loads_metallib=True))
+    Path("in.png").unlink(), Path("built.metallib").unlink()
+    job = pickle.loads(pickle.dumps(parcel)).opened()
+    assert job.source.read_bytes() == b"MTLB" and np.array_equal(Image.open(job.arguments[0].value.path), pixels)
 
 
 def test_a_host_with_no_worker_left_is_lost_and_a_crash_costs_no_worker(fleet, cluster, kill_during):
@@ -137,21 +140,24 @@ def test_a_host_with_no_worker_left_is_lost_and_a_crash_costs_no_worker(fleet, c
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["--scheduler", "tcp://127.0.0.1:1", "--workers", "2"], "not both"),
+        (["--scheduler", "tcp://127.0.0.1:PORT", "--workers", "2"], "not both"),
         (["--scheduler", ""], "a scheduler's address is"),
-        (["--scheduler", "inproc://a"], "a scheduler's address is"),
-        (["--scheduler", "tls://127.0.0.1:1"], "needs --tls-ca-file"),
+        (["--scheduler", "udp://127.0.0.1:PORT"], "a scheduler's address is"),
+        (["--scheduler", "tls://127.0.0.1:PORT"], "needs --tls-ca-file"),
         (["--workers", "0"], "from 1 to 64 workers"),
         (["--device", "gpu"], "unknown device 'gpu'"),
         (["--tls-cert", "known.txt"], "needs both"),
         (["--tls-cert", "known.txt", "--tls-ca-file", "none.pem"], "none.pem: no such file"),
         (["--tls-cert", "known.txt", "--tls-ca-file", "known.txt"], "known.txt: not a readable certificate"),
-        (["--tls-cert", "a", "--tls-ca-file", "b", "--scheduler", "tcp://127.0.0.1:1"], "is not encrypted"),
+        (["--tls-cert", "a", "--tls-ca-file", "b", "--scheduler", "tcp://127.0.0.1:PORT"], "is not encrypted"),
         (["-k", "rihgt"], "did you mean 'right'"),
     ],
 )
 def test_bad_usage_is_refused_before_anything_starts(cli, words, message):
-    result = cli("fleet", "test", "suite.json", *words)
+    with socket.create_server(("127.0.0.1", 0)) as ours:
+        result = cli(
+            "fleet", "test", "suite.json", *(word.replace("PORT", str(ours.getsockname()[1])) for word in words)
+        )
     assert result.status == 2 and message in result.err and not result.out
 
 

@@ -106,4 +106,5 @@ def _client(address: str, settings: dict[str, str]) -> "Client":
                 address, security=security, timeout=_CONNECT_SECONDS, set_as_default=False, direct_to_workers=False
             )
     except (OSError, ImportError) as error:
-        raise DeviceError(f"cannot connect to the scheduler at {address}: {error.__cause__ or error}") from None
+        reason = str(error.__cause__ or error).rpartition(">: ")[2] or f"no answer in {_CONNECT_SECONDS} s"
+        raise DeviceError(f"cannot connect to the scheduler at {address}: {reason}") from None

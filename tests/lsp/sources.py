@@ -21,6 +21,7 @@ typedef struct { half d; uchar position[4]; } block;
 namespace util { METAL_FUNC float twice(float v) { return 2 * v; } }
 float blend(float a) { return a; }
 float blend(float a, float b, float t = 0.5) { return a + (b - a) * t; }
+template <typename, int> struct Tag;
 enum class Mode { quick, exact };
 """
 SOURCE = """#include <metal_stdlib>

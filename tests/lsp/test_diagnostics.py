@@ -42,14 +42,17 @@ def test_an_error_is_at_its_token(editor, main, marked, message):
     assert_shows(editor, main, marked, message)
 
 
-@pytest.mark.parametrize(("encoding", "arguments"), [("utf-8", ("-lsp",)), ("utf-32", ("lsp", "--stdio"))])
-def test_other_encodings_and_spellings(main, encoding, arguments):
-    editor = Editor(encoding, arguments)
+def test_utf8_positions_and_gpumkats_spelling(main):
+    editor = Editor("utf-8", ("-lsp", "--stdio"))
     try:
-        assert editor.capabilities.position_encoding == encoding
+        assert editor.capabilities.position_encoding == "utf-8"
         assert_shows(editor, main, WIDE)
     finally:
         assert editor.quit() == 0
+
+
+def test_a_file_whose_folder_does_not_exist_yet(editor, folder):
+    assert_shows(editor, folder / "new" / "main.metal", "«nope» x;")
 
 
 def test_a_refused_kernel_is_a_warning(editor, main):

@@ -1,5 +1,6 @@
 """Runs our front end on text that is not saved, and without the disk cache."""
 
+import json
 import os
 import subprocess
 import tempfile
@@ -67,8 +68,8 @@ def preprocess(unit: Unit, edited: str | None = None) -> str:
             with open(prelude := os.path.join(folder, "prelude.h"), "w") as header:
                 header.write(_PRELUDE)
             flags += ["-include", prelude]
-        if not os.path.isdir(os.path.dirname(path)):
-            path = os.path.basename(path)
+        if not os.path.isdir(os.path.dirname(path)):  # Clang is started in the file's folder.
+            text, path = f"#line 1 {json.dumps(path, ensure_ascii=False)}\n{text}", os.path.basename(path)
         return frontend.preprocess(text, path, unit.options, more=flags)
 
 

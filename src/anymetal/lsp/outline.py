@@ -115,7 +115,9 @@ class Outline:
             yield self._symbol(kinds.get(kind, kind), name, node, parent, scope)
         elif above and above.type == "template_parameter_list" and (template := above.parent):
             is_type = "type_parameter" in kind
-            inner = (name or node.named_children[-1]) if is_type else node.child_by_field_name("declarator")
+            inner = (
+                (name or next(iter(node.named_children), None)) if is_type else node.child_by_field_name("declarator")
+            )
             if inner:
                 seen = range(template.start_byte, template.end_byte)
                 yield self._symbol("type parameter" if is_type else "variable", inner, node, None, seen)

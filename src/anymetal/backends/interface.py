@@ -1,5 +1,6 @@
 """What a back end provides. Validation, pooling, waiting and timeouts are the runtime's, once for all."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -54,6 +55,11 @@ class LaunchShape:
     threadgroup_bytes: int  # static variables included
     timeout: float | None  # With one, `Stream.cancel` must be able to stop it.
     schedule: Schedule | None = None
+
+    @property
+    def threadgroup_lengths(self) -> list[int]:
+        """The bytes of each threadgroup parameter."""
+        return [end - start for start, end in itertools.pairwise((*self.threadgroup_offsets, self.threadgroup_bytes))]
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,20 @@
 """The shape of one launch, as the runtime hands it to a back end."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 Size3 = tuple[int, int, int]
 
 SIMD_WIDTH = 32
+
+
+def flat_index(position: Sequence[int], sizes: Sequence[int]) -> int:
+    return position[0] + sizes[0] * (position[1] + sizes[1] * position[2])
+
+
+def position_in(flat: int, sizes: Sequence[int]) -> Size3:
+    return flat % sizes[0], flat // sizes[0] % sizes[1], flat // sizes[0] // sizes[1]
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,20 @@ class Grid:
     @property
     def has_edge_groups(self) -> bool:
         return any(threads % size for threads, size in zip(self.threads, self.group_size, strict=True))
+
+    @property
+    def axis_count(self) -> int:
+        return 3 if self.threads[2] > 1 else 2 if self.threads[1] > 1 else 1
+
+    def size_of_group(self, position: Size3) -> Size3:
+        """One at the grid's edge is smaller."""
+        axes = zip(self.group_size, self.threads, position, strict=True)
+        x, y, z = (min(size, threads - at * size) for size, threads, at in axes)
+        return x, y, z
+
+    def spelled(self, position: Size3) -> str:
+        """With only the axes that the grid has."""
+        return str(position[: self.axis_count] if self.axis_count > 1 else position[0])
 
 
 @dataclass(frozen=True)

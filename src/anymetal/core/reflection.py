@@ -42,6 +42,10 @@ class EntryPoint:
         """The parameters that a caller binds."""
         return tuple(p for p in self.parameters if p.kind not in ("builtin", "threadgroup"))
 
+    @property
+    def threadgroup_parameters(self) -> tuple[Parameter, ...]:
+        return tuple(p for p in self.parameters if p.kind == "threadgroup")
+
 
 @dataclass(frozen=True)
 class FunctionConstant:

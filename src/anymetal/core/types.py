@@ -20,6 +20,7 @@ SCALARS = {
     "bfloat": ("bfloat16", 2),
     "float": ("float32", 4),
 }
+FLOATS = ("half", "bfloat", "float")  # as Metal and LLVM both name them
 
 
 def round_up(value: int, multiple: int) -> int:
@@ -117,6 +118,13 @@ VOID = Type("void", 0, 1)
 def scalar(base: str, name: str | None = None) -> Scalar:
     size = SCALARS[base][1]
     return Scalar(name or base, size, size, base)
+
+
+def vector_of(base: str, length: int) -> Type:
+    """A length of 1 gives the scalar."""
+    element = scalar(base)
+    size = element.size * (length + (length == 3))
+    return element if length == 1 else Vector(f"{base}{length}", size, size, element, length)
 
 
 def innermost(kind: Type) -> Type:

@@ -37,7 +37,7 @@ def fingerprint() -> dict[str, Any]:
                 "name": processor.name(),
                 "architecture": platform.machine(),
                 "logical_cores": os.cpu_count(),
-                "memory_bytes": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
+                "memory_bytes": processor.memory_bytes(),
             },
             "power": asdict(power.power()),
             "devices": [asdict(device) for device in survey.devices],

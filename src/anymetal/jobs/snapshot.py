@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from anymetal.core.addresses import address_of
 from anymetal.runtime import written
 from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.device import Device
-from anymetal.runtime.host import address_of
 from anymetal.runtime.texture import Texture, axis_count
 from anymetal.runtime.values import is_sequence
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from anymetal.backends.interface import DLPACK_CPU, DLPACK_CUDA, DLPACK_METAL
+from anymetal.core.addresses import address_of, array_at
 from anymetal.core.errors import LaunchError
 from anymetal.ops import formats, packing, planning
 from anymetal.ops.packed import PackedMatrix, as_matrix
@@ -14,7 +15,6 @@ from anymetal.ops.route import metal_name
 from anymetal.runtime import discovery, dlpack
 from anymetal.runtime.buffer import Buffer, checked_dtype
 from anymetal.runtime.device import Device
-from anymetal.runtime.host import address_of, array_at
 from anymetal.runtime.queue import Launch
 
 _Device = str | Device | None

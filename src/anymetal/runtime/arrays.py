@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from anymetal.core.addresses import address_of
 from anymetal.core.types import Array, Pointer, Scalar, Struct, Type, Vector, innermost, leaves
 from anymetal.runtime.buffer import Buffer
-from anymetal.runtime.host import address_of
 
 _BYTES = ("uint8", "int8")
 

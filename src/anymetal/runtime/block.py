@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from anymetal.core.addresses import address_of
 from anymetal.core.errors import LaunchError
 from anymetal.core.launch import ArgumentLayout, Placement
 from anymetal.core.reflection import Parameter
@@ -13,7 +14,6 @@ from anymetal.core.types import Pointer, TensorType, TextureType, Type, Vector, 
 from anymetal.runtime import dlpack, tensors, values
 from anymetal.runtime.arrays import find_mismatch
 from anymetal.runtime.buffer import Buffer
-from anymetal.runtime.host import address_of
 from anymetal.runtime.queue import Queue
 from anymetal.runtime.sampler import Sampler
 from anymetal.runtime.texture import Texture
@@ -117,10 +117,8 @@ class BlockBuilder:
 
     def _pack_resource(self, kind: Type, value: Any, path: str) -> bytes:
         """A member of an argument buffer."""
-        if value is None:
-            return bytes(kind.size)
-        if isinstance(kind, TensorType):
-            return self._pack_tensor(kind, value, path)
+        if value is None or isinstance(kind, TensorType):
+            return self._pack_bound(kind, value, path)
         if isinstance(kind, Pointer):
             return self._device._backend.pointer_to(self._locate(kind, value, path)).to_bytes(8, "little")
         return self._device._backend.resource_id(self._pack_bound(kind, value, path))

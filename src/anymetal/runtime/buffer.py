@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anymetal.backends.interface import Stream
+from anymetal.core.addresses import address_of, array_at
 from anymetal.core.errors import LaunchError
 from anymetal.core.types import numpy_dtype
 from anymetal.runtime import written
-from anymetal.runtime.host import address_of, array_at
 from anymetal.runtime.pool import Allocation
 from anymetal.runtime.queue import Launch, Queue
 

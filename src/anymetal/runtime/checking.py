@@ -8,12 +8,12 @@ import numpy as np
 from anymetal.backends.cpu.backend import CpuStream
 from anymetal.backends.interface import LaunchShape
 from anymetal.backends.program import ClangProgram
+from anymetal.core.addresses import address_of
 from anymetal.core.errors import Finding, KernelFault, KernelWarning, explained, warn
 from anymetal.core.types import Pointer, TextureType, Type, element_of_array, leaves, padding_of
 from anymetal.runtime import written
 from anymetal.runtime.block import BlockBuilder, Named
 from anymetal.runtime.buffer import Buffer
-from anymetal.runtime.host import address_of
 from anymetal.runtime.pool import Allocation
 from anymetal.runtime.queue import Launch
 from anymetal.runtime.texture import Texture
@@ -22,7 +22,8 @@ from anymetal.sanitizer.findings import findings_of
 from anymetal.sanitizer.instrument import instrumented
 from anymetal.sanitizer.observer import Observer
 from anymetal.sanitizer.session import Memory, Session
-from anymetal.sanitizer.suppressions import SourceLines, Suppressions
+from anymetal.sanitizer.source_lines import SourceLines
+from anymetal.sanitizer.suppressions import Suppressions
 
 if TYPE_CHECKING:
     from anymetal.runtime.kernel import Kernel
@@ -113,14 +114,11 @@ def _objects(
             parameters.append(_memory(named) if named else Memory(parameter.name, "unbound"))
     parameters += [Memory("", "unbound")] * (not code.logs)
 
-    ends = (*shape.threadgroup_offsets[1:], shape.threadgroup_bytes)
-    shared = [parameter for parameter in entry.parameters if parameter.kind == "threadgroup"]
-    for parameter, start, end in zip(shared, shape.threadgroup_offsets, ends, strict=False):
+    for parameter, length in zip(entry.threadgroup_parameters, shape.threadgroup_lengths, strict=True):
         element = _element(parameter.type)
         parameters.append(
-            Memory(parameter.name, "threadgroup", 0, end - start, element.size or 1, padding_of(element), True)
+            Memory(parameter.name, "threadgroup", 0, length, element.size or 1, padding_of(element), True)
         )
-
     others = [_memory(named) for named in builder.named if own.get(named.position) is not named]
     if any(leaf.size == 8 for parameter in entry.resources for leaf in leaves(_element(parameter.type))):
         for memory in list(kernel.device._addressed.values()):

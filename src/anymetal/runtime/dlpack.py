@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anymetal.backends.interface import DLPACK_CPU, DLPACK_CUDA, DLPACK_METAL
+from anymetal.core.addresses import array_at
 from anymetal.core.errors import LaunchError
 from anymetal.core.types import numpy_dtype
 from anymetal.runtime.buffer import Buffer
-from anymetal.runtime.host import array_at
 from anymetal.runtime.queue import Launch, Queue
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ def import_buffer(value: Any, device: "Device", queue: Queue) -> Buffer:
         raise LaunchError(f"the array is on {place}, not on {device}")
     # The capsule stays unconsumed: dropping it is then what releases the array.
     capsule, tensor, shape, dtype, writable = _import(value, queue._stream.dlpack_handle)
-    if kind == DLPACK_METAL and tensor.device_type != kind:  # MLX did this before it shared Metal buffers.
+    if kind == DLPACK_METAL and tensor.device_type != kind:  # Older versions of MLX do this.
         raise LaunchError(
             f"{type(value).__name__} claims to be on metal but shares host memory; pass numpy.asarray of it"
         )

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from anymetal.backends.interface import DLPACK_CPU
+from anymetal.backends.interface import DLPACK_CPU, DLPACK_METAL
 from anymetal.compiler.builtins import BUILTINS, POSITIONS
 from anymetal.compiler.options import MATH_MODES
 from anymetal.core.errors import LaunchError, suggest
@@ -30,7 +30,6 @@ _PREAMBLE = Path(__file__).with_name("mlx_preamble.h")
 _METAL_TYPES = {dtype: metal for metal, (dtype, _) in SCALARS.items()} | {"complex64": "complex64_t"}
 _NARROWED = {"float64": np.float32, "complex128": np.complex64}  # as mx.array() does
 _LEAST_DEVICE_SIZE = 8  # MLX puts an input with fewer elements in `constant` space.
-_DLPACK_METAL = 8
 _INT32 = range(-(2**31), 2**31)
 
 
@@ -271,7 +270,7 @@ def _as_array(value: Any, device: Device) -> _Array | None:
         place = value.__dlpack_device__()[0]
         # NumPy's import keeps strides, which ours refuses; ours knows bfloat16, which NumPy's refuses.
         with contextlib.suppress(BufferError, RuntimeError, TypeError, ValueError):
-            if place in (DLPACK_CPU, _DLPACK_METAL):
+            if place in (DLPACK_CPU, DLPACK_METAL):
                 return np.from_dlpack(value) if place == DLPACK_CPU else np.asarray(memoryview(value))
     return dlpack.as_array(value, device, device.default_queue)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from anymetal.backends.interface import Command, Fault, Launcher, Marker
 from anymetal.core.errors import DeviceError, Error, Finding, KernelFault, LaunchError
 from anymetal.core.reflection import EntryPoint
+from anymetal.runtime.breaker import TIMEOUTS_TO_OPEN
 from anymetal.runtime.shader_log import LogMessage
 from anymetal.runtime.watchdog import Watch, Watchdog
 
@@ -155,7 +156,8 @@ class Queue:
     def _refuse(self) -> None:
         if self.device._backend.lost:
             self.synchronize()  # raises the fault that lost it, or else says that it is lost
-        raise DeviceError(f"the breaker of {self.device.name} is open after 3 timeouts in a row; call breaker.reset()")
+        cause = f"after {TIMEOUTS_TO_OPEN} timeouts in a row"
+        raise DeviceError(f"the breaker of {self.device.name} is open {cause}; call breaker.reset()")
 
     def _end_epoch(self) -> None:
         with self._lock:

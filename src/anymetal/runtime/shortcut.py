@@ -9,7 +9,7 @@ from anymetal.core.launch import ArgumentLayout
 from anymetal.core.reflection import Parameter
 from anymetal.core.types import Pointer, Scalar
 from anymetal.runtime.buffer import Buffer
-from anymetal.runtime.values import FORMATS
+from anymetal.runtime.values import STRUCT_CODES
 
 # From a call's arguments to its block. It gives None unless they are like those that were checked.
 Packer = Callable[[tuple[Any, ...]], bytes | None]
@@ -32,7 +32,7 @@ def make_packer(
         if type(value) is Buffer:
             code = "Q"
         elif type(value) in (int, float, bool) and placement.inline_size and isinstance(kind.pointee, Scalar):
-            code = FORMATS.get(kind.pointee.base, "")
+            code = STRUCT_CODES.get(kind.pointee.base, "")
         else:
             return None
         if not code or (code == "?" and type(value) is not bool):

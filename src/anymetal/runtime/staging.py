@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from anymetal.core.addresses import Run, address_of, merge_ranges
 from anymetal.runtime.buffer import Buffer
-from anymetal.runtime.host import address_of
 from anymetal.runtime.queue import Queue
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class Staging:
         self._copies: list[tuple[int, int, Buffer]] = []
         self._borrowed: list[object] = []
         storage = "shared" if device._backend.capabilities.has_unified_memory else "private"
-        for start, end in _merged([array for array, _ in arrays]):
+        for start, end, _ in _merged([array for array, _ in arrays]):
             if loan := device._backend.borrow(start, end - start, arrays):
                 self._borrowed.append(loan)
                 continue
@@ -36,7 +36,7 @@ class Staging:
         return self._translate(address_of(array))
 
     def write_back(self) -> None:
-        for start, end in _merged([array for array, is_written in self._arrays if is_written]):
+        for start, end, _ in _merged([array for array, is_written in self._arrays if is_written]):
             if (copy := self._translate(start)) != start:
                 self._queue._copy_now(start, copy, end - start, self)
 
@@ -45,11 +45,5 @@ class Staging:
         return next(places, address)
 
 
-def _merged(arrays: Sequence[NDArray[Any]]) -> list[tuple[int, int]]:
-    spans: list[tuple[int, int]] = []
-    for start, end in sorted((address_of(array), address_of(array) + array.nbytes) for array in arrays):
-        if spans and start <= spans[-1][1]:
-            spans[-1] = spans[-1][0], max(end, spans[-1][1])
-        else:
-            spans.append((start, end))
-    return spans
+def _merged(arrays: Sequence[NDArray[Any]]) -> list[Run]:
+    return merge_ranges(((address_of(array), array.nbytes) for array in arrays), join_touching=True)

@@ -9,16 +9,9 @@ from typing import Any
 import numpy as np
 
 from anymetal.core.errors import LaunchError, suggest
-from anymetal.core.types import Array, Field, Scalar, Struct, Type, Vector, numpy_dtype
+from anymetal.core.types import FLOATS, SCALARS, Array, Field, Scalar, Struct, Type, Vector, numpy_dtype
 
-# Formats of the `struct` module. It has none for bfloat.
-FORMATS = dict(
-    zip(
-        ["bool", "char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half", "float"],
-        "?bBhHiIqQef",
-        strict=True,
-    )
-)
+STRUCT_CODES = dict(zip((base for base in SCALARS if base != "bfloat"), "?bBhHiIqQef", strict=True))  # for `struct`
 
 # Packs a pointer, a texture or a sampler: what only a launch can resolve.
 ResourcePacker = Callable[[Type, Any, str], bytes]
@@ -57,7 +50,7 @@ def pack(kind: Type, value: Any, path: str, pack_resource: ResourcePacker | None
 
 
 def _pack_scalar(kind: Scalar, value: Any, path: str) -> bytes:
-    is_float = kind.base in ("half", "bfloat", "float")
+    is_float = kind.base in FLOATS
     number = value.item() if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 else value
     if not isinstance(number, numbers.Real if is_float else numbers.Integral):
         raise mismatch(path, kind, f"got {describe(value)}")
@@ -65,7 +58,7 @@ def _pack_scalar(kind: Scalar, value: Any, path: str) -> bytes:
         if kind.base == "bool" and number not in (0, 1):
             raise OverflowError
         if kind.base != "bfloat":
-            return struct.pack("<" + FORMATS[kind.base], number)
+            return struct.pack("<" + STRUCT_CODES[kind.base], number)
         with np.errstate(over="ignore"):
             rounded = np.array(float(number)).astype(numpy_dtype("bfloat16"))
         if math.isinf(rounded) and not math.isinf(number):

@@ -8,7 +8,7 @@ from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.ir.module import Module
 from anymetal.compiler.passes import entry, ranks
 from anymetal.sanitizer import marks, meetings
-from anymetal.sanitizer.sites import Edits, Flag, Sites
+from anymetal.sanitizer.sites import Edits, Flag, Sites, access_flags, accessed_value
 
 STORED, BRANCHED_ON, ADDRESSED_BY = range(3)  # Sink in taints.h
 FAST_MATH_CALLS = ("tanh({})", "pow({}, {})", "atan2({}, {})")  # as elementary.h numbers them
@@ -118,8 +118,7 @@ class EventWriter:
         for address in pointers if found.opcode != "load" or not sites.is_in_library(found) else ():
             self._sink(found, address, ADDRESSED_BY)
         if found.opcode == "call":
-            target, source, length, _ = found.arguments()
-            count = length.value if length.type == "i64" else self._emit(f"zext {length.type} {length.value} to i64")
+            (target, source, *_), count = found.arguments(), self._edits.length_of(self._code, found)
             writing = sites.add(found, 0, target.known_alignment, Flag.WRITES)
             if len(pointers) == 1:
                 byte = self._emit(f"zext i8 {source.value} to i32")
@@ -129,11 +128,10 @@ class EventWriter:
                 f"call void @am_copy(ptr {target.value}, ptr {source.value}, i64 {count}, i32 {writing}, i32 {reading})"
             ]
 
-        kind, value, _ = found.operand(int(found.opcode in ("atomicrmw", "cmpxchg")))
+        kind, value, _ = accessed_value(found)
         size, pointer = layout.size_and_alignment(self._module, kind)[0], pointers[0]
-        flags = {"load": Flag.READS, "store": Flag.WRITES}.get(found.opcode, Flag.READS | Flag.WRITES)
+        flags = access_flags(found)
         if found.is_atomic:
-            flags |= Flag.ATOMIC
             for flag, order in ((Flag.ACQUIRES, "acquire"), (Flag.RELEASES, "release")):
                 flags |= flag if re.search(rf" ({order}|acq_rel|seq_cst)\b", found.text) else Flag(0)
             site, taint = sites.add(found, size, size, flags), self._taint_of(*{*found.uses()} - {pointer})

@@ -9,7 +9,8 @@ from anymetal.core.errors import DeviceError, Finding, Frame
 from anymetal.sanitizer.checks import Checks
 from anymetal.sanitizer.session import Memory, Report, Session
 from anymetal.sanitizer.sites import Flag
-from anymetal.sanitizer.suppressions import SourceLines, Suppressions
+from anymetal.sanitizer.source_lines import SourceLines
+from anymetal.sanitizer.suppressions import Suppressions
 
 _Kind = IntEnum(  # Kind in session.h
     "_Kind",
@@ -101,10 +102,7 @@ class _Writer:
         raise DeviceError("this launch has more barriers or fences than can be checked; choose some groups")
 
     def _thread(self, group: int, thread: int) -> str:
-        """With only the axes that the grid has."""
-        grid, positions = self._session.grid, self._session.position_of(group, thread)
-        axes = 3 if grid.threads[2] > 1 else 2 if grid.threads[1] > 1 else 1
-        group_text, thread_text = (str(position[:axes] if axes > 1 else position[0]) for position in positions)
+        group_text, thread_text = map(self._session.grid.spelled, self._session.position_of(group, thread))
         return f"thread {thread_text} of group {group_text}"
 
     def _verb(self, site: int) -> str:

@@ -8,6 +8,7 @@ from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.ir.module import Module
 from anymetal.compiler.locations import AT, LOOP_AT
 from anymetal.compiler.passes.pointers import pointer_origins, space_of
+from anymetal.core.types import FLOATS
 
 PIN, LOOP, RETURNING, RESULT = "@am.pin", "@am.loop", "@am.returning", "@am.result"
 BARRIER_FLAGS, FENCE, FAST_MATH = "@__am_note_barrier", "@__am_note_fence", "@__am_note_fast_math"
@@ -27,10 +28,10 @@ declare void {FENCE}(i32, i32, i32)
 declare void {FAST_MATH}(i32, i32, float, float)
 declare i32 @__am_converge(ptr)
 """
-FLOATS = ("half", "bfloat", "float")
 _OPERATORS = {"fadd": "{} + {}", "fsub": "{} - {}", "fmul": "{} * {}", "fdiv": "{} / {}", "frem": "fmod({}, {})"}
+MULTIPLY_ADDS = ("@llvm.fma.", "@llvm.fmuladd.")
 MATH_FUNCTION = re.compile(r"@_ZN4__am(?:4math|9fast_math)(\d+)(\w+)")
-TEXTURE_FUNCTION = re.compile(r"@_ZN\w?4__am\d+(?:pixels|sampl)")
+_TEXTURE_FUNCTION = re.compile(r"@_ZN\w?4__am\d+(?:pixels|sampl)")
 
 
 def mark(module: Module, finds_non_finite: bool) -> list[str]:
@@ -47,7 +48,7 @@ def mark(module: Module, finds_non_finite: bool) -> list[str]:
                 _mark_returns_from_loops(function)
         _mark_accesses(function)
         # The library's own functions pass through infinities on their way to finite results.
-        if finds_non_finite and not (MATH_FUNCTION.match(function.name) or TEXTURE_FUNCTION.match(function.name)):
+        if finds_non_finite and not (MATH_FUNCTION.match(function.name) or _TEXTURE_FUNCTION.match(function.name)):
             _mark_results(function, operations)
     return operations
 
@@ -113,7 +114,7 @@ def _mark_results(function: Function, operations: list[str]) -> None:
             form, operands = _OPERATORS[opcode], [instruction.operand(0)[:2], (kind, instruction.parts()[1])]
         elif opcode == "fptrunc" or (opcode in ("sitofp", "uitofp") and kind == "half"):
             form, operands = f"{kind}({{}})", [instruction.operand(0)[:2]]
-        elif (named := MATH_FUNCTION.match(callee)) or callee.startswith(("@llvm.fma.", "@llvm.fmuladd.")):
+        elif (named := MATH_FUNCTION.match(callee)) or callee.startswith(MULTIPLY_ADDS):
             operands = [argument[:2] for argument in instruction.arguments() if argument.type in FLOATS][:3]
             form = f"{named[2][: int(named[1])] if named else 'fma'}({', '.join(['{}'] * len(operands))})"
         else:

@@ -13,7 +13,7 @@ from anymetal.sanitizer.marks import ACCESS_STEPS
 
 _SHUFFLE, _TOTAL, _PREFIX, _MATRIX = 1, 2, 3, 4
 _MAX_JOINS = 64
-_POINTS = (ranks.CONVERGE, ranks.BARRIER, ranks.LATCH)
+POINTS = (ranks.CONVERGE, ranks.BARRIER, ranks.LATCH)
 _FIRST_PAUSE, _NUMBERED_STEP = len(ACCESS_STEPS) + 1, re.compile(r"inttoptr \(i64 (\d+) to ptr\)")
 _COMBINE = re.compile(r"combine_stepI(f|DF16_)?.*?Lj(\d+)ELN\w+?WantE(\d)")
 
@@ -74,7 +74,7 @@ def drop_needless_points(kernel: Function) -> None:
     needless.update(latches_around_none_of(kept, kernel))
     # Lanes that have just met need no latch, unless they may have to give way there.
     for block in kernel.blocks if not any(map(ranks.reads_other_threads, kernel.instructions())) else ():
-        stops = [found for found in block.instructions if found.callee in _POINTS and found not in needless]
+        stops = [found for found in block.instructions if found.callee in POINTS and found not in needless]
         stops = [stop for stop in stops if pause_number(stop) is None]
         needless.update(stop for stop in stops[1:] if stop.callee == ranks.LATCH)
     kernel.rewrite(lambda instruction: [] if instruction in needless else None)

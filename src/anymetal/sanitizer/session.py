@@ -11,14 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from anymetal.core.addresses import merge_ranges
 from anymetal.core.errors import DeviceError, LaunchError
-from anymetal.core.launch import Grid, Size3
+from anymetal.core.launch import Grid, Size3, position_in
 from anymetal.core.types import round_up
 from anymetal.sanitizer.checks import Checks
 from anymetal.sanitizer.instrument import Instrumented
 
 MAX_THREADS, MAX_OBJECTS, MAX_GROUPS = 1024, 1 << 14, 1 << 30
-_SPACES = ("device", "threadgroup", "texture", "private", "table", "unbound")
+_SHARED = ("device", "threadgroup", "texture")
+_SPACES = (*_SHARED, "private", "table", "unbound")
 _CELL_BYTES, _ORIGIN_BYTES, _NODE_BYTES, _LINK_BYTES = 24, 16, 56, 16
 _MAX_REPORTS, _MAX_NODES, _MAX_LINKS = 1 << 14, 1 << 26, 1 << 24
 _LOCALS_ADDRESS = 1 << 48
@@ -63,7 +65,7 @@ class Session:
         if grid.threads_per_group > MAX_THREADS:
             raise LaunchError(f"a checked launch has up to {MAX_THREADS} threads in a group")
         self.code, self.grid, self._kept = code, grid, list[NDArray[Any]]()
-        self.chosen = None if checks.groups is None else sorted({_flat_index(g, grid.groups) for g in checks.groups})
+        self.chosen = None if checks.groups is None else sorted({_chosen_index(g, grid.groups) for g in checks.groups})
         group_count = len(self.chosen) if self.chosen else math.prod(grid.groups)
         if group_count > MAX_GROUPS:
             raise LaunchError(f"{group_count:,} threadgroups are too many to check; choose some with `groups`")
@@ -130,8 +132,7 @@ class Session:
     def position_of(self, group_number: int, thread: int) -> tuple[Size3, Size3]:
         """Of the group, and of the thread in it."""
         group = position_in(self.chosen[group_number] if self.chosen else group_number, self.grid.groups)
-        sizes = zip(self.grid.group_size, self.grid.threads, group, strict=True)
-        return group, position_in(thread, [min(size, threads - at * size) for size, threads, at in sizes])
+        return group, position_in(thread, self.grid.size_of_group(group))
 
     def reserve(self, size: int, is_dense: bool = False) -> NDArray[np.uint8]:
         self._kept.append(_zeros(size, _POPULATE if is_dense and size <= _MAX_POPULATED else 0))
@@ -165,20 +166,16 @@ class Session:
 
     def _object_rows(self) -> list[tuple[int, ...]]:
         """Objects that overlap share their cells, so that a race between two names for one buffer is found."""
-        runs: list[list[int]] = []
-        end = 0
-        for number in sorted(range(len(self.objects)), key=lambda number: self.objects[number].address):
-            if (memory := self.objects[number]).space in _SPACES[:3] and memory.size:
-                runs += [[]] if memory.address >= end else []
-                runs[-1].append(number)
-                end = max(end, memory.address + memory.size)
+        shared = [(at, memory) for at, memory in enumerate(self.objects) if memory.space in _SHARED and memory.size]
         cells: dict[int, tuple[int, int]] = {}
-        for run in (run for run in runs if any(self.objects[number].is_writable for number in run)):
-            first = self.objects[run[0]].address // 4
-            words = max(self.objects[number].address + self.objects[number].size for number in run) // 4 + 1 - first
+        for start, end, members in merge_ranges((memory.address, memory.size) for _, memory in shared):
+            run = [shared[member] for member in members]
+            if not any(memory.is_writable for _, memory in run):
+                continue
+            words = end // 4 + 1 - start // 4
             whole, split = (self.reserve(words * count * _CELL_BYTES, count == 1).ctypes.data for count in (1, 4))
-            for number in run:
-                offset = (self.objects[number].address // 4 - first) * _CELL_BYTES
+            for number, memory in run:
+                offset = (memory.address // 4 - start // 4) * _CELL_BYTES
                 cells[number] = whole + offset, split + 4 * offset
         return [
             (
@@ -207,11 +204,7 @@ def _zeros(size: int, flags: int = 0) -> NDArray[np.uint8]:
 _stacks = functools.lru_cache(maxsize=2)(_zeros)
 
 
-def position_in(flat: int, sizes: Sequence[int]) -> Size3:
-    return flat % sizes[0], flat // sizes[0] % sizes[1], flat // sizes[0] // sizes[1]
-
-
-def _flat_index(group: Any, counts: Size3) -> int:
+def _chosen_index(group: Any, counts: Size3) -> int:
     """A negative number counts from the end."""
     is_flat = isinstance(group, int | np.integer)
     limits = [math.prod(counts)] if is_flat else counts

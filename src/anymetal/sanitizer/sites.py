@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.instruction import Instruction
+from anymetal.compiler.ir.syntax import Operand
 from anymetal.compiler.locations import LIBRARY, Place
 
 MAX_SITES = 1 << 16
@@ -18,6 +19,17 @@ class Flag(IntFlag):  # SiteFlag in session.h
     ACQUIRES = 8
     RELEASES = 16
     POLLS = 32
+
+
+def access_flags(access: Instruction) -> Flag:
+    """Of a load, a store or an atomic operation."""
+    flags = {"load": Flag.READS, "store": Flag.WRITES}.get(access.opcode, Flag.READS | Flag.WRITES)
+    return flags | Flag.ATOMIC if access.is_atomic else flags
+
+
+def accessed_value(access: Instruction) -> Operand:
+    """What it stores or combines. A load has only the type."""
+    return access.operand(int(access.opcode in ("atomicrmw", "cmpxchg")))
 
 
 class Site(NamedTuple):
@@ -69,6 +81,11 @@ class Edits:
         name = self.function.fresh("check")
         code.append(f"{name} = {text}")
         return name
+
+    def length_of(self, code: list[str], call: Instruction) -> str:
+        """The bytes that a copy or a fill moves, as an i64."""
+        kind, value, _ = call.arguments()[2]
+        return value if kind == "i64" else self.emit(code, f"zext {kind} {value} to i64")
 
     def apply(self) -> None:
         self.function.rewrite(

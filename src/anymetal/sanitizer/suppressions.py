@@ -1,48 +1,18 @@
 """Findings that a comment or a file says to ignore."""
 
-import contextlib
 import fnmatch
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from anymetal.backends.program import Source
-from anymetal.compiler.diagnostics import MAX_SOURCE_BYTES
 from anymetal.core.errors import Finding, Frame, InputError, suggest
 from anymetal.core.files import read_text
 from anymetal.sanitizer.checks import KINDS
+from anymetal.sanitizer.source_lines import SourceLines
 
 MAX_BYTES = 1 << 20
 _COMMENT = re.compile(r"(?://|/\*)\s*anymetal:\s*ignore\b\s*(?:\[([^]]*)\])?")
 _RULE = re.compile(r"(\S+)\s+(?:(function|variable):\s*(\S+)|(.+?)(?::(\d{1,9})(?:-(\d{1,9}))?)?)")
-
-
-class SourceLines:
-    """The text of any line that a kernel came from."""
-
-    def __init__(self, source: Source) -> None:
-        self._source, self._files = source, dict[str, dict[int, str]]()
-
-    def _add(self, file: str, text: str) -> None:
-        lines, number = self._files.setdefault(file, {}), 1
-        for line in text.split("\n"):
-            if directive := re.match(r'\s*#\s*line\s+(\d{1,9})(?:\s+"(.*)")?', line):
-                lines, number = self._files.setdefault(directive[2], {}) if directive[2] else lines, int(directive[1])
-            else:
-                lines[number], number = line, number + 1
-
-    def at(self, file: str, line: int) -> str:
-        if not self._files:
-            self._add(self._source.file, self._source.text or "")
-        if file not in self._files:
-            self._files[file] = {}
-            with contextlib.suppress(InputError):
-                self._add(file, read_text(file, MAX_SOURCE_BYTES))
-        return self._files[file].get(line, "")
-
-    def length_of(self, file: str) -> int:
-        self.at(file, 1)
-        return max((number for number, text in self._files[file].items() if text.strip()), default=0)
 
 
 class _Rule(NamedTuple):

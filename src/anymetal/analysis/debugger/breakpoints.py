@@ -12,7 +12,7 @@ from anymetal.analysis.debugger.errors import CommandError
 from anymetal.analysis.debugger.execution import Execution
 from anymetal.analysis.debugger.scopes import Scope
 from anymetal.analysis.debugger.terms import Term
-from anymetal.analysis.debugger.threads import flat_index
+from anymetal.core.launch import flat_index
 
 _POSITION_TEST = re.compile(r"(\w+)(?:\.([xyz]))? ?== ?(0|[1-9]\d{0,18})u?")
 

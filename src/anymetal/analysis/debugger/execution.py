@@ -35,7 +35,7 @@ from anymetal.runtime import shader_log
 from anymetal.runtime.checking import CheckedLaunch
 from anymetal.sanitizer.checks import Checks
 from anymetal.sanitizer.session import Memory
-from anymetal.sanitizer.suppressions import SourceLines
+from anymetal.sanitizer.source_lines import SourceLines
 
 _ENDED = b"e"
 _WAIT_SLICE_SECONDS = 0.05  # how soon Ctrl-C is noticed, if another thread took the signal

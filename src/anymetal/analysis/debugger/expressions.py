@@ -11,7 +11,7 @@ from anymetal.analysis.debugger.errors import CommandError
 from anymetal.analysis.debugger.terms import Term
 from anymetal.analysis.debugger.values import Value
 from anymetal.compiler.rewrite.lexical import SPACES
-from anymetal.core.types import SCALARS, VOID, Type
+from anymetal.core.types import SCALARS, VOID, Type, vector_of
 
 _TOKEN = re.compile(
     r"\s*(\.?[0-9](?:[eEpP][-+]\d|[\w.'])*|(?:::)?[^\W\d]\w*(?:::[^\W\d]\w*)*|->|<<|>>|[<>=!]=|&&|\|\||\+\+|--|\S)"
@@ -176,7 +176,7 @@ class _Parser:
     def _named_type(self, word: str) -> Type | None:
         base, length = re.fullmatch(r"(.*?)([234]?)", _ALIASES.get(word, word)).groups()  # type: ignore[union-attr]
         if base in SCALARS:
-            return values.vector_of(base, int(length or 1))
+            return vector_of(base, int(length or 1))
         return VOID if word == "void" else self._names.type(word)
 
     def _type_in_brackets(self) -> Type | None:

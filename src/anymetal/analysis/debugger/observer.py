@@ -19,7 +19,7 @@ from anymetal.core import records
 from anymetal.core.reflection import EntryPoint
 from anymetal.sanitizer.meetings import latches_around_none_of, pause_number
 from anymetal.sanitizer.observer import Observer
-from anymetal.sanitizer.sites import Edits, Sites
+from anymetal.sanitizer.sites import Edits, Sites, accessed_value
 
 _HERE = Path(__file__).parent
 
@@ -84,7 +84,6 @@ class DebugObserver(Observer):
 
 
 def _bytes_written(module: Module, edits: Edits, write: Instruction) -> str:
-    if write.opcode != "call":
-        return str(layout.size_and_alignment(module, write.operand(int(write.opcode != "store")).type)[0])
-    length = write.arguments()[2]
-    return length.value if length.type == "i64" else edits.emit(edits.after[write], f"zext {length} to i64")
+    if write.opcode == "call":
+        return edits.length_of(edits.after[write], write)
+    return str(layout.size_and_alignment(module, accessed_value(write).type)[0])

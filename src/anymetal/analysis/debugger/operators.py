@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 
 from anymetal.analysis.debugger import terms, values
 from anymetal.analysis.debugger.errors import CommandError, a_value_of
-from anymetal.analysis.debugger.terms import FLOATS, POINTER, Operator, Term
+from anymetal.analysis.debugger.terms import POINTER, Operator, Term
 from anymetal.analysis.debugger.values import Computed, Value, computed
-from anymetal.core.types import Pointer, Scalar, Type, Vector, innermost, scalar
+from anymetal.core.types import FLOATS, Pointer, Scalar, Type, Vector, innermost, scalar, vector_of
 
 _ARITHMETIC = {"+": Operator.ADD, "-": Operator.SUBTRACT, "*": Operator.MULTIPLY, "/": Operator.DIVIDE}
 _SHIFTS = {"<<": Operator.SHIFT_LEFT, ">>": Operator.SHIFT_RIGHT}
@@ -85,7 +85,7 @@ def call(name: str, arguments: Sequence[Value]) -> Value:
 
 
 def _of(parts: Sequence[Term]) -> Computed:
-    return Computed(values.vector_of(parts[0].type, len(parts)), tuple(parts))
+    return Computed(vector_of(parts[0].type, len(parts)), tuple(parts))
 
 
 def _numeric(value: Value, user: str) -> Computed:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from anymetal.analysis.debugger.errors import CommandError
 from anymetal.analysis.debugger.symbols import Symbols
 from anymetal.core.errors import suggest
-from anymetal.sanitizer.suppressions import SourceLines
+from anymetal.sanitizer.source_lines import SourceLines
 
 
 class Place(NamedTuple):

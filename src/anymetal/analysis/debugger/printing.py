@@ -13,7 +13,7 @@ from anymetal.analysis.debugger.errors import CommandError, NotSet
 from anymetal.analysis.debugger.execution import Execution
 from anymetal.analysis.debugger.terms import POINTER, Term
 from anymetal.analysis.debugger.values import Computed, Stored, Value
-from anymetal.core.types import Array, Field, Pointer, Scalar, Struct, Type, innermost, numpy_dtype
+from anymetal.core.types import FLOATS, Array, Field, Pointer, Scalar, Struct, Type, innermost, numpy_dtype
 
 NOT_SET = "<not set>"
 _MIN_REPEATS, _GLIMPSE = 10, 8
@@ -113,7 +113,7 @@ class Printer:
         self._left -= 1
         if self._is_hexadecimal:
             return hex(int.from_bytes(np.array(number, numpy_dtype(kind.dtype_name)).tobytes(), "little"))
-        if kind.base in terms.FLOATS:  # The fewest digits that give the same float, which holds any half or bfloat.
+        if kind.base in FLOATS:  # The fewest digits that give the same float, which holds any half or bfloat.
             is_plain = not number or 1e-4 <= abs(number) < 1e16
             single = np.float32(number)
             return (

@@ -6,10 +6,9 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from anymetal.analysis.debugger.errors import CommandError
-from anymetal.core.types import SCALARS
+from anymetal.core.types import FLOATS, SCALARS
 
 POINTER = "pointer"
-FLOATS = ("half", "bfloat", "float")
 _NUMBERS = [*SCALARS, POINTER]  # Number in terms.h
 _MAX_TERMS = 4096
 

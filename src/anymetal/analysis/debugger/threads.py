@@ -6,15 +6,10 @@ from collections.abc import Iterable, Sequence
 
 from anymetal.analysis.debugger.errors import CommandError
 from anymetal.analysis.debugger.execution import Execution
-from anymetal.core.launch import SIMD_WIDTH, Size3
-from anymetal.sanitizer.session import position_in
+from anymetal.core.launch import SIMD_WIDTH, flat_index, position_in
 from anymetal.sanitizer.sites import Flag
 
 _FAR_THREADS, _MAX_REORDERED_GROUPS = 1 << 16, 1 << 22
-
-
-def flat_index(position: Sequence[int], sizes: Sequence[int]) -> int:
-    return position[0] + sizes[0] * (position[1] + sizes[1] * position[2])
 
 
 class Threads:
@@ -22,7 +17,6 @@ class Threads:
 
     def __init__(self, execution: Execution) -> None:
         self._execution, self._session, self._grid = execution, execution.session, execution.session.grid
-        self._axes = 3 if self._grid.threads[2] > 1 else 2 if self._grid.threads[1] > 1 else 1
 
     @property
     def _started(self) -> int:
@@ -38,7 +32,8 @@ class Threads:
         position, sizes = [int(number) for number in re.findall(r"\d+", text)], self._grid.threads
         limits = sizes if len(position) > 1 else [math.prod(sizes)]
         if any(at >= limit for at, limit in zip(position, limits, strict=False)):
-            raise CommandError(f"there is no thread {text} in a grid of {' x '.join(map(str, sizes[: self._axes]))}")
+            extent = " x ".join(map(str, sizes[: self._grid.axis_count]))
+            raise CommandError(f"there is no thread {text} in a grid of {extent}")
         thread = flat_index([*position, 0, 0], sizes)
         if self.group_of(thread) not in self._order:
             raise CommandError(f"thread {text} is in none of the threadgroups that were chosen")
@@ -50,8 +45,7 @@ class Threads:
 
     def indices(self) -> range:
         group = self._session.position_of(self._started - 1, 0)[0]
-        sizes = zip(self._grid.group_size, self._grid.threads, group, strict=True)
-        return range(math.prod(min(size, threads - at * size) for size, threads, at in sizes))
+        return range(math.prod(self._grid.size_of_group(group)))
 
     def lanes_beside(self, index: int) -> range:
         first = index - index % SIMD_WIDTH
@@ -68,13 +62,11 @@ class Threads:
         return self._order.index(self.group_of(thread)) < self._started - 1
 
     def name(self, thread: int) -> str:
-        return f"thread {thread}" + f" {self._spelled(position_in(thread, self._grid.threads))}" * (self._axes > 1)
+        position = self._grid.spelled(position_in(thread, self._grid.threads))
+        return f"thread {thread} {position}" if self._grid.axis_count > 1 else f"thread {thread}"
 
     def group_name(self, thread: int) -> str:
-        return f"threadgroup {self._spelled(position_in(self.group_of(thread), self._grid.groups))}"
-
-    def _spelled(self, position: Size3) -> str:
-        return str(position[: self._axes] if self._axes > 1 else position[0])
+        return f"threadgroup {self._grid.spelled(position_in(self.group_of(thread), self._grid.groups))}"
 
     def hurry(self, threads: Iterable[int]) -> bool:
         """Moves their threadgroups to the front, if they are far off. Returns whether it did.

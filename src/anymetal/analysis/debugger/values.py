@@ -10,7 +10,20 @@ from anymetal.analysis.debugger.terms import POINTER, Operator, Term
 from anymetal.compiler.locations import plain_name
 from anymetal.compiler.rewrite.lexical import swizzle_indices
 from anymetal.core.errors import suggest
-from anymetal.core.types import Array, Field, Pointer, Scalar, Struct, Type, Vector, innermost, numpy_dtype, scalar
+from anymetal.core.types import (
+    FLOATS,
+    Array,
+    Field,
+    Pointer,
+    Scalar,
+    Struct,
+    Type,
+    Vector,
+    innermost,
+    numpy_dtype,
+    scalar,
+    vector_of,
+)
 
 _MAX_REPEAT = 1 << 24
 
@@ -39,13 +52,6 @@ def number(value: float, base: str) -> Computed:
     return Computed(scalar(base), (terms.constant(value, base),))
 
 
-def vector_of(base: str, length: int) -> Type:
-    """A length of 1 gives the scalar."""
-    element = scalar(base)
-    size = element.size * (length + (length == 3))
-    return element if length == 1 else Vector(f"{base}{length}", size, size, element, length)
-
-
 def pointer_to(kind: Type, space: str) -> Pointer:
     return Pointer(f"{space} {kind.name}*", 8, 8, space, kind, False, False)
 
@@ -55,7 +61,7 @@ def from_bytes(data: bytes, kind: Type) -> Computed:
     element = innermost(kind)
     assert isinstance(element, Scalar)
     numbers = np.frombuffer(data, numpy_dtype(element.dtype_name), kind.length if isinstance(kind, Array) else 1)
-    exact = float if element.base in terms.FLOATS else int
+    exact = float if element.base in FLOATS else int
     return Computed(kind, tuple(terms.constant(exact(one), element.base) for one in numbers))
 
 
@@ -91,7 +97,7 @@ def computed(value: Value) -> Computed:
 
 
 def integer(value: Value, role: str) -> Term:
-    if not isinstance(value.type, Scalar) or value.type.base in terms.FLOATS:
+    if not isinstance(value.type, Scalar) or value.type.base in FLOATS:
         raise CommandError(f"{role} must be an integer, not {a_value_of(value.type)}")
     return computed(value).parts[0]
 

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from anymetal.analysis.profiler.tracing import SECTOR_BYTES
+from anymetal.core.launch import SIMD_WIDTH
+from anymetal.core.types import round_up
 
 Counts = Mapping[str, Any]
 Rule = Callable[[Counts], Iterable[dict[str, Any]]]
-_LANES = 32
 
 
 def advise(counted: Counts, rules: Mapping[str, Rule]) -> list[dict[str, Any]]:
@@ -61,7 +62,7 @@ def _bank_conflicts(counted: Counts) -> Iterator[dict[str, Any]]:
 def _divergence(counted: Counts) -> Iterator[dict[str, Any]]:
     """Idle lanes cost little in a kernel that mostly waits for memory or at barriers."""
     issued, operations = counted["simd_group_operations"], counted["operations"]
-    slots = issued * counted["threads_per_group"] / -(-counted["threads_per_group"] // _LANES)
+    slots = issued * counted["threads_per_group"] / -(-counted["threads_per_group"] // SIMD_WIDTH)
     waits = 2 * _sectors(counted) + 4 * counted["threadgroup_passes"] + counted["barriers"]
     line = max(counted["lines"], key=lambda line: line["divergent_branches"])
     if line["divergent_branches"] and operations <= 0.6 * slots and issued >= 4 * waits:
@@ -98,11 +99,11 @@ def _repeated_reads(counted: Counts) -> Iterator[dict[str, Any]]:
 
 def _partial_simd_groups(counted: Counts) -> Iterator[dict[str, Any]]:
     size = counted["threads_per_group"]
-    lanes = -(-size // _LANES) * _LANES
-    if 3 * size <= 2 * lanes and counted["groups"] >= _LANES:
+    lanes = round_up(size, SIMD_WIDTH)
+    if 3 * size <= 2 * lanes and counted["groups"] >= 32:
         message = (
             f"Groups of {size} thread{'s' * (size > 1)} fill {size / lanes:.0%} of their SIMD groups' lanes. "
-            f"Make the group size a multiple of {_LANES}."
+            f"Make the group size a multiple of {SIMD_WIDTH}."
         )
         yield _at(counted["kernel"], message, threads_per_group=size)
 

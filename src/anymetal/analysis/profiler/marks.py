@@ -8,13 +8,13 @@ from anymetal.compiler.ir.function import Block, Function
 from anymetal.compiler.ir.instruction import BINARY, Instruction
 from anymetal.compiler.ir.module import Module
 from anymetal.compiler.locations import AT, Place
-from anymetal.sanitizer.marks import FLOATS, MATH_FUNCTION, beside
+from anymetal.core.types import FLOATS
+from anymetal.sanitizer.marks import MATH_FUNCTION, MULTIPLY_ADDS, beside
 
 LINE, WORK, BRANCH = "@am.line", "@am.work", "@am.branch"  # WORK takes FLOPs and operations; BRANCH, the way taken
 _DECLARATIONS = f"declare void {LINE}()\ndeclare void {WORK}(i32, i32)\ndeclare void {BRANCH}(i32)"
 _BUILT_IN = re.compile(r"@_ZZ?N\w?4__am\d+(math|fast_math|pack|pixels|sampling|textures)")  # what hardware would do
 _FLOAT_ARITHMETIC = ("fadd", "fsub", "fmul", "fdiv", "frem")
-_MULTIPLY_ADDS = ("@llvm.fma.", "@llvm.fmuladd.")
 _FLOPS_OF_FUNCTIONS = {"fma": 2, "fused": 2, "mix": 3, "smoothstep": 7}  # Any other is one, but for these:
 _NOT_ARITHMETIC = re.compile(
     r"fabs|copysign|f(min|max|median)3?|lesser|greater|least|greatest|median|clamp|saturate|sign|step"
@@ -79,7 +79,7 @@ def _mark_work(block: Block, places: list[Place], is_users: bool) -> set[tuple[s
 
 def _flops(instruction: Instruction) -> int:
     callee = instruction.callee
-    if instruction.opcode in _FLOAT_ARITHMETIC or callee.startswith(_MULTIPLY_ADDS):
+    if instruction.opcode in _FLOAT_ARITHMETIC or callee.startswith(MULTIPLY_ADDS):
         lanes = re.match(r"<(\d+)", instruction.type)
         return (2 if callee else 1) * (int(lanes[1]) if lanes else 1)
     if (named := MATH_FUNCTION.match(callee)) and instruction.type in FLOATS:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from anymetal.analysis.profiler.devices import DeviceModel
 from anymetal.analysis.profiler.tracing import MAX_LEVELS, SECTOR_BYTES, SPACES, TRAFFIC, Trace
+from anymetal.core.launch import SIMD_WIDTH
 from anymetal.jobs.config.settings import LowEnd
 
 _Floats = NDArray[np.float64]
@@ -120,11 +121,11 @@ def _seconds_by_line(trace: Trace, counted: dict[str, Any], model: DeviceModel, 
     operations = np.array([line["simd_group_operations"] for line in counted["lines"]])
     port_cycles = (traffic["passes"] + traffic["sectors"] / _SECTORS_PER_CYCLE + traffic["collisions"]).sum(0)
     cycles_per_second = max(1, min(model.units, counted["groups"])) * model.clock_hz
-    simd_groups = counted["groups"] * -(-counted["threads_per_group"] // 32)
+    simd_groups = counted["groups"] * -(-counted["threads_per_group"] // SIMD_WIDTH)
     resident = max(1, min(simd_groups, model.units * model.simd_groups_per_unit))
     latencies = np.array([*(cache.latency_ns for cache in model.caches), model.memory_latency_ns]) * 1e-9
     return {
-        "issue": (operations + requests) * 32 / model.lanes_per_unit / cycles_per_second,
+        "issue": (operations + requests) * SIMD_WIDTH / model.lanes_per_unit / cycles_per_second,
         "ports": port_cycles / cycles_per_second,
         "memory": (service[:, len(model.caches)] + service[:, -1]) * SECTOR_BYTES / model.memory_bytes_per_second,
         "latency": service[:, MAX_LEVELS + 1 :][:, : len(latencies)] @ latencies / resident,

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from anymetal.core.launch import Size3
+from anymetal.core.launch import Size3, flat_index, position_in
 
 Sample = dict[int, float]  # by a group's flat index, how many groups it stands for
 _RUNS = 16
@@ -36,12 +36,8 @@ def spread_groups(counts: Size3, wanted: int) -> Sample:
             length = min(end - first, -(-taken // runs) if run < taken % runs else taken // runs)
             start = first + int((end - first - length + 1) * rng.random())
             for at in range(start, start + length):
-                x, y, z = (
-                    part[0][at % sizes[0]],
-                    part[1][at // sizes[0] % sizes[1]],
-                    part[2][at // sizes[0] // sizes[1]],
-                )
-                sample[x + counts[0] * (y + counts[1] * z)] = (end - first) / length
+                position = [span[step] for span, step in zip(part, position_in(at, sizes), strict=True)]
+                sample[flat_index(position, counts)] = (end - first) / length
     return dict(sorted(sample.items()))
 
 

@@ -14,11 +14,10 @@ from anymetal.compiler.locations import Located
 from anymetal.compiler.passes import ranks
 from anymetal.sanitizer import meetings
 from anymetal.sanitizer.observer import Observer
-from anymetal.sanitizer.sites import Edits, Flag, Sites
+from anymetal.sanitizer.sites import Edits, Flag, Sites, access_flags, accessed_value
 
 _NATIVE = Path(__file__).with_name("native")
 _MARKS = (marks.LINE, marks.WORK, marks.BRANCH)
-_STOPS = (ranks.CONVERGE, ranks.BARRIER, ranks.LATCH)
 _WIDEST_REQUEST = 16
 
 
@@ -74,10 +73,10 @@ class Tracer(Observer):
             elif found.callee in _MARKS:
                 self._edits.instead[found] = []
             stretch.append(found)
-            if found.callee in _STOPS or found is block.terminator:
+            if found.callee in meetings.POINTS or found is block.terminator:
                 self._count(stretch)
                 stretch = []
-                if found.callee in _STOPS or found.opcode == "ret":
+                if found.callee in meetings.POINTS or found.opcode == "ret":
                     self._edits.before[found].append("call void @am_end_turn()")
 
     def _count(self, stretch: list[Instruction]) -> None:
@@ -102,17 +101,15 @@ class Tracer(Observer):
         for found in block.instructions:
             pointers = found.pointers()
             if pointers and found.opcode == "call":
-                length, code = found.arguments()[2], self._edits.before[found]
-                count = length.value if length.type == "i64" else self._edits.emit(code, f"zext {length} to i64")
+                code = self._edits.before[found]
+                count = self._edits.length_of(code, found)
                 width = min(_WIDEST_REQUEST, max(pointer.known_alignment for pointer in pointers))
                 for pointer, flags in reversed(list(zip(pointers, (Flag.WRITES, Flag.READS), strict=False))):
                     number = self._add_access(found, flags)
                     code.append(f"call void @am_trace_run(ptr {pointer.value}, i32 {number}, i64 {count}, i64 {width})")
             elif pointers:
-                kind = found.operand(int(found.opcode in ("atomicrmw", "cmpxchg"))).type
-                size = layout.size_and_alignment(self._module, kind)[0]
-                flags = {"load": Flag.READS, "store": Flag.WRITES}.get(found.opcode, Flag.READS | Flag.WRITES)
-                number = self._add_access(found, flags | (Flag.ATOMIC if found.is_atomic else Flag(0)))
+                size = layout.size_and_alignment(self._module, accessed_value(found).type)[0]
+                number = self._add_access(found, access_flags(found))
                 arguments = f"ptr {pointers[0].value}, i32 {number}, i32 {size}, i32 {requested.get(found, size)}"
                 self._edits.before[found].append(f"call void @am_trace({arguments})")
                 accumulates = found.opcode == "atomicrmw" and "xchg" not in found.text.split()[:2]

@@ -12,6 +12,7 @@ from anymetal.analysis.profiler import sampling
 from anymetal.analysis.profiler.devices import DeviceModel
 from anymetal.analysis.profiler.tracer import Tracer
 from anymetal.backends.program import ClangProgram
+from anymetal.core.addresses import merge_ranges
 from anymetal.core.errors import Finding, KernelFault, explained
 from anymetal.core.launch import Grid
 from anymetal.core.reflection import EntryPoint
@@ -23,7 +24,7 @@ from anymetal.runtime.kernel import Kernel
 from anymetal.sanitizer.checks import Checks
 from anymetal.sanitizer.instrument import instrumented
 from anymetal.sanitizer.session import Session
-from anymetal.sanitizer.suppressions import SourceLines
+from anymetal.sanitizer.source_lines import SourceLines
 
 SECTOR_BYTES, MAX_LEVELS = 32, 3
 SPACES = ("device", "constant", "threadgroup", "texture")
@@ -146,15 +147,16 @@ def _object_rows(kernel: Kernel, session: Session) -> list[tuple[int, int, bool]
         for number, parameter in enumerate(kernel._entry.resources, 1)
         if isinstance(parameter.type, Pointer) and not isinstance(parameter.type, TensorType)
     }
-    rows, shift, end = {}, 0, 0
-    for number, memory in sorted(enumerate(session.objects), key=lambda pair: pair[1].address):
-        is_variable = number > len(kernel._entry.resources) + 1 and memory.space == "table"
-        space = declared.get(number, "constant" if is_variable else memory.space)
-        if memory.address >= end:
-            shift = round_up(end + shift, 512) + memory.address % _KEPT_ALIGNMENT - memory.address
-        end = max(end, memory.address + memory.size)
-        is_cached = space in ("device", "texture") or (space == "constant" and memory.size > _LARGEST_CONSTANTS)
-        rows[number] = SPACES.index(space) if space in SPACES else len(SPACES), memory.address + shift, is_cached
+    rows, placed = {}, 0
+    for start, end, numbers in merge_ranges((memory.address, memory.size) for memory in session.objects):
+        shift = round_up(placed, 512) + start % _KEPT_ALIGNMENT - start
+        placed = end + shift
+        for number in numbers:
+            memory = session.objects[number]
+            is_variable = number > len(kernel._entry.resources) + 1 and memory.space == "table"
+            space = declared.get(number, "constant" if is_variable else memory.space)
+            is_cached = space in ("device", "texture") or (space == "constant" and memory.size > _LARGEST_CONSTANTS)
+            rows[number] = SPACES.index(space) if space in SPACES else len(SPACES), memory.address + shift, is_cached
     return [rows[number] for number in sorted(rows)]
 
 

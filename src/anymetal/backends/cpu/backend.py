@@ -3,7 +3,6 @@
 import contextlib
 import ctypes
 import functools
-import os
 import struct
 import threading
 import weakref
@@ -49,7 +48,7 @@ class CpuBackend(Backend):
         self.capabilities = Capabilities(
             name="cpu",
             description=processor.name(),
-            memory_bytes=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
+            memory_bytes=processor.memory_bytes(),
             compute_units=executor.worker_count(),
             max_threads_per_group=MAX_THREADS_PER_GROUP,
             max_threadgroup_memory=64 << 20,

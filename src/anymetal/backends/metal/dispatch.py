@@ -26,11 +26,10 @@ class Dispatcher:
             raise LaunchError(
                 f"group_size {grid.group_size} is over the {most} threads that {self._gpu.name} allows it"
             )
-        ends = (*shape.threadgroup_offsets[1:], shape.threadgroup_bytes)
-        for position, (start, end) in enumerate(zip(shape.threadgroup_offsets, ends, strict=False)):
+        for position, length in enumerate(shape.threadgroup_lengths):
             if position in pipeline.facts.used_threadgroup_parameters:
                 # To Metal a length of 0 is a missing binding.
-                arguments: tuple[Any, ...] = max(end - start, 16), pipeline.threadgroup_slots[position]
+                arguments: tuple[Any, ...] = max(length, 16), pipeline.threadgroup_slots[position]
                 calls.append(("setThreadgroupMemoryLength_atIndex_", arguments))
         if not grid.has_edge_groups:
             return [

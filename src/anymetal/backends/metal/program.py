@@ -47,7 +47,7 @@ class MetalProgram(Program):
             else:
                 options = replace(source.options, version=self._language(source))
                 self._library = self._compile(source.text, options)
-                self._unit = _described(replace(source, options=options))
+                self._unit = _our_unit(replace(source, options=options))
             self._described = {entry.name: entry for entry in self._unit.reflection.entry_points} if self._unit else {}
             kernel = gpu.metal.MTLFunctionTypeKernel
             found = [str(name) for name in self._library.functionNames()]
@@ -182,7 +182,7 @@ class MetalProgram(Program):
             cooperates = is_cooperative(self._unit.module, entry)
         else:
             entry = replace(entry, parameters=tuple(parameter for parameter, _ in theirs if parameter), refusal=None)
-            cooperates = bool(static_bytes) or any(parameter.kind == "threadgroup" for parameter in entry.parameters)
+            cooperates = bool(static_bytes or entry.threadgroup_parameters)
 
         def slots(parameters: Sequence[Parameter]) -> tuple[int | None, ...]:
             return tuple(next((found.slot for found in used if _is_at(ours, found)), None) for ours in parameters)
@@ -190,12 +190,12 @@ class MetalProgram(Program):
         def positions(found: Sequence[int | None]) -> list[int]:
             return [position for position, slot in enumerate(found) if slot is not None]
 
-        bound, lengths = slots(entry.resources), slots([p for p in entry.parameters if p.kind == "threadgroup"])
+        bound, lengths = slots(entry.resources), slots(entry.threadgroup_parameters)
         facts = Facts(positions(bound), positions(lengths), static_bytes, cooperates, False, False)
         return Pipeline(entry, facts, state, bound, lengths)
 
 
-def _described(source: Source) -> Unit | None:
+def _our_unit(source: Source) -> Unit | None:
     try:
         return source.unit()
     except (CompileError, DeviceError):

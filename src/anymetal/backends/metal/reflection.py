@@ -9,7 +9,7 @@ from anymetal.backends.metal.textures import KINDS
 from anymetal.core import types
 from anymetal.core.reflection import Parameter
 from anymetal.core.textures import IMAGE, SAMPLER
-from anymetal.core.types import Array, Field, Pointer, SamplerType, Struct, TextureType, Type, Vector, scalar
+from anymetal.core.types import Array, Field, Pointer, SamplerType, Struct, TextureType, Type, Vector, vector_of
 
 _BINDING_KINDS = {"Buffer": "buffer", "ThreadgroupMemory": "threadgroup", "Texture": "texture", "Sampler": "sampler"}
 _BASES = ("Bool", "Char", "UChar", "Short", "UShort", "Int", "UInt", "Long", "ULong", "Half", "BFloat", "Float")
@@ -18,13 +18,10 @@ _MATRICES = [f"{columns}x{rows}" for columns in "234" for rows in "234"]
 
 def _numeric_type(name: str) -> Type:
     base, first, rows = re.findall(r"([a-z]+)(\d?)x?(\d?)", name)[0]
-    if not first:
-        return scalar(base)
     if rows:
         column = _numeric_type(base + rows)
         return Array(name, int(first) * column.size, column.alignment, column, int(first))
-    size = scalar(base).size * (4 if first == "3" else int(first))
-    return Vector(name, size, size, scalar(base), int(first))
+    return vector_of(base, int(first or 1))
 
 
 def with_resource_ids(kind: Type) -> Type:

@@ -10,7 +10,8 @@ from anymetal.core.errors import LaunchError, warn
 from anymetal.core.files import atomic_output
 from anymetal.jobs.launches.recording import freeze_call
 from anymetal.jobs.timeline import Timeline
-from anymetal.report import formats, profile_html, profiles, traces
+from anymetal.report import formats, profiles, traces
+from anymetal.report.pages import profile_page
 from anymetal.runtime.kernel import Kernel
 from anymetal.runtime.values import describe
 
@@ -33,7 +34,7 @@ class Profile:
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
         with atomic_output(path) as file:
-            file.write(profile_html.render(self._result).encode())
+            file.write(profile_page.render(self._result).encode())
 
     def save_perfetto(self, path: str | os.PathLike[str]) -> None:
         traces.write_json(Path(path), traces.perfetto_trace(self._result.timeline))

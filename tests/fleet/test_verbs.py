@@ -15,7 +15,7 @@ from PIL import Image
 import anymetal as am
 from anymetal.cli.job_options import JobOptions
 from anymetal.fleet import diffing, parcels, testing, tuning
-from anymetal.report import benchmarks
+from anymetal.report.bench import benchmarks
 from tests.fleet.conftest import ALPHA
 
 JOB = "kernels.metal", "twice", "-I", "inc", "y=zeros:32", "--threads=32"

@@ -33,12 +33,12 @@ def bench_all(
       anymetal bench all --html report.html --format json > results.jsonl
     """
     from anymetal.bench import survey
-    from anymetal.report import survey_html
+    from anymetal.report.pages import survey_page
     from anymetal.runtime import discovery
 
     def write_report(results: list["Result"], origin: dict[str, Any]) -> None:
         with atomic_output(html) as file:
-            file.write(survey_html.render(results, origin, quick).encode())
+            file.write(survey_page.render(results, origin, quick).encode())
         note(f"wrote {html}")
 
     if os.path.isdir(html) or not (

@@ -86,7 +86,7 @@ def print_rows(
 ) -> None:
     """Runs the steps, hands their results and origin to `then`, and exits with 1 if any was wrong."""
     from anymetal.bench.provenance import provenance
-    from anymetal.report import benchmarks
+    from anymetal.report.bench import benchmarks
 
     keys, results = benchmarks.columns(benches, as_summary), []
     with Progress("taking the host's fingerprint") as progress:

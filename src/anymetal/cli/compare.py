@@ -39,7 +39,7 @@ def compare(
     """
     from anymetal.bench import comparing
     from anymetal.bench.result_files import read_rows
-    from anymetal.report import changes
+    from anymetal.report.bench import changes
 
     if not 50 <= confidence <= 99.99:
         raise InputError(f"--confidence is a percentage from 50 to 99.99, not {confidence:g}")

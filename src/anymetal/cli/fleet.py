@@ -52,7 +52,8 @@ def fleet_test(
     from anymetal.fleet import testing
     from anymetal.fleet.places import marked
     from anymetal.jobs.suites import runner, suite_file
-    from anymetal.report import fleet_entries, suite_html
+    from anymetal.report.fleet import entries
+    from anymetal.report.pages import suite_page
 
     suite = test.chosen_cases(file, only, stop)
     html = html or suite.report
@@ -67,12 +68,12 @@ def fleet_test(
 
     with cluster.roster([runner.device_for(device, check)]) as roster:
         outcomes = testing.run_everywhere(roster, suite, check, show)
-    reports = {junit: fleet_entries.junit(suite, outcomes)} if junit else {}
+    reports = {junit: entries.junit(suite, outcomes)} if junit else {}
     for each in outcomes:
         if html and each.result:
-            reports[marked(html, each.place.label, each.place.device)] = suite_html.render(each.result)
+            reports[marked(html, each.place.label, each.place.device)] = suite_page.render(each.result)
     try:
-        finish([fleet_entries.of_suite(each, verbose or suite.is_verbose) for each in outcomes], style)
+        finish([entries.of_suite(each, verbose or suite.is_verbose) for each in outcomes], style)
     finally:
         for path, text in reports.items():
             with atomic_output(path) as output:
@@ -99,13 +100,13 @@ def fleet_tune(
       anymetal fleet tune examples/saxpy.json --vary-group-size 64,128,256 --workers 2
     """
     from anymetal.fleet import tuning
-    from anymetal.report import fleet_entries
+    from anymetal.report.fleet import entries
 
     job, job_for = job_by_place(options)
     candidates, expected, tolerance = tune.planned(job, **space)
     with cluster.roster([device]) as roster:
         outcomes = tuning.search_everywhere(roster, job_for, candidates, expected, tolerance, state, restart)
-    finish(list(map(fleet_entries.of_search, outcomes)), style)
+    finish(list(map(entries.of_search, outcomes)), style)
 
 
 @app.command("diff")
@@ -132,7 +133,7 @@ def fleet_diff(
     from anymetal.fleet import diffing
     from anymetal.jobs.differences import Tolerance
     from anymetal.jobs.launches.comparing import RECORDED
-    from anymetal.report import fleet_entries
+    from anymetal.report.fleet import entries
 
     if not math.isfinite(atol + rtol):
         raise InputError("--atol and --rtol must be finite")
@@ -153,7 +154,7 @@ def fleet_diff(
         problem = f"no host has {' or '.join(missing)}"
     elif sum(not each.place.absence for each in outcomes) < 2:
         problem = "the fleet has one device, so nothing was compared"
-    finish([fleet_entries.of_comparison(each, job.function, tolerance) for each in outcomes], style, problem)
+    finish([entries.of_comparison(each, job.function, tolerance) for each in outcomes], style, problem)
 
 
 app.add_typer(fleet_bench.app, name="bench")

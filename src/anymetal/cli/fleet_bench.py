@@ -53,7 +53,7 @@ def _everywhere(name: str, cluster: Cluster, device: str | None, style: Format, 
     from anymetal.bench.provenance import commit_of
     from anymetal.fleet import parcels
     from anymetal.fleet.places import marked
-    from anymetal.report import fleet_entries
+    from anymetal.report.fleet import entries
 
     style, options, html = chosen_format(style, as_json), values.pop("options", None), values.get("html")
     job_for = job_by_place(options)[1] if options else None
@@ -78,7 +78,7 @@ def _everywhere(name: str, cluster: Cluster, device: str | None, style: Format, 
 
     with cluster.roster([device]) as roster:
         outcomes = roster.on_each(measure)
-    finish(list(map(fleet_entries.of_benchmarks, outcomes)), style)
+    finish(list(map(entries.of_benchmarks, outcomes)), style)
 
 
 def _measure(name: str, job: _SentJob | None, values: dict[str, Any]) -> tuple[list[dict[str, Any]], list[str], bytes]:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from anymetal.fleet.places import Place, Wanted
     from anymetal.fleet.roster import Roster
     from anymetal.jobs.job import Job
-    from anymetal.report.fleet import Entry
+    from anymetal.report.fleet.table import Entry
 
 LAUNCH_SECONDS = 60.0  # Nobody sits at a worker to stop a kernel that hangs.
 _Verb = Callable[..., None]
@@ -105,13 +105,13 @@ def note(message: str) -> None:
 
 def finish(entries: Sequence["Entry"], style: Format, problem: str = "") -> None:
     """Prints the table, and exits with the gravest status. `problem` is why the run as a whole proves nothing."""
-    from anymetal.report import fleet
+    from anymetal.report.fleet import table
 
     statuses = [exit_status(entry.error) if entry.error else entry.exit_status for entry in entries]
     if all(entry.place.absence for entry in entries):
         problem = "nothing ran, which is not a pass"
     status = max(*statuses, 3 if problem else 0)
-    print(fleet.describe(entries, not status, style), end="", flush=True)
+    print(table.describe(entries, not status, style), end="", flush=True)
     if problem:
         print(f"error: {problem}", file=sys.stderr)
     if status:

@@ -41,7 +41,7 @@ def load(
     """
     from anymetal.bench.load import Load
     from anymetal.bench.provenance import provenance
-    from anymetal.report import benchmarks, loads
+    from anymetal.report.bench import benchmarks, loads
     from anymetal.runtime import discovery
 
     require_positive(seconds=seconds)
@@ -89,7 +89,7 @@ def contend(
     from anymetal.bench import contention
     from anymetal.bench.load import Load
     from anymetal.bench.provenance import provenance
-    from anymetal.report import loads
+    from anymetal.report.bench import loads
     from anymetal.runtime import discovery
 
     require_positive(seconds=seconds, interval=interval, timeout=timeout)

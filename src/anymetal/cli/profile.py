@@ -50,7 +50,8 @@ def profile(
     from anymetal.analysis.profiler.devices import models_named
     from anymetal.analysis.profiler.profile import profile_job
     from anymetal.jobs import dependencies
-    from anymetal.report import profile_html, profiles, traces
+    from anymetal.report import profiles, traces
+    from anymetal.report.pages import profile_page
 
     chosen_models = models_named(models or ())
 
@@ -66,7 +67,7 @@ def profile(
             traces.write_json(stages, traces.gpumkat_trace(timeline))
         if page:
             with atomic_output(page) as file:
-                file.write(profile_html.render(result).encode())
+                file.write(profile_page.render(result).encode())
         for written in filter(None, (page, perfetto, stages)):
             common.note(f"wrote {written}")
 

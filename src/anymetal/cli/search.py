@@ -4,7 +4,7 @@ import contextlib
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,6 +13,9 @@ from anymetal.cli.progress import Progress
 from anymetal.core.errors import InputError
 from anymetal.core.files import atomic_output
 from anymetal.report.formats import Format
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 
 def search(
@@ -39,11 +42,11 @@ def search(
     """
     import numpy as np
 
-    from anymetal.cli import search_files
     from anymetal.ops.cosine import CosineIndex
     from anymetal.ops.cosine.scores import NO_SCORE
+    from anymetal.report import searches
 
-    rows, asked = search_files.read_inputs(vectors, queries)
+    rows, asked = _read_inputs(vectors, queries)
     style = _style_for(output, style, (vectors, queries))
     limit = memory_limit_mib and memory_limit_mib << 20
     with atomic_output(output) if output else contextlib.nullcontext() as file:  # A bad path fails before the work.
@@ -52,11 +55,11 @@ def search(
             progress.announce(f"searching {len(rows):,} vectors on {index.device}")
             scores, ids = index.search(asked, k)
         if file is None:
-            sys.stdout.writelines(search_files.lines(style or Format.human, index, scores, ids))
+            sys.stdout.writelines(searches.lines(style or Format.human, index, scores, ids))
         elif style is None:
             np.savez(file, scores=scores, ids=ids)
         else:
-            file.writelines(line.encode() for line in search_files.lines(style, index, scores, ids))
+            file.writelines(line.encode() for line in searches.lines(style, index, scores, ids))
 
     if k > len(rows):
         note(f"each query has {len(rows):,} results and not {k:,}, since there are no more vectors")
@@ -78,3 +81,28 @@ def _style_for(output: Path | None, style: Format | None, inputs: tuple[Path, ..
     if suffix == "npz" and style:
         raise InputError(f"--format {style} and a .npz file contradict each other")
     return None if suffix == "npz" else style or Format.__members__.get(suffix, Format.human)
+
+
+def _read_inputs(vectors: Path, queries: Path) -> "tuple[NDArray[Any], NDArray[Any]]":
+    """Two matrices, mapped and not read."""
+    import numpy as np
+
+    rows, asked = _mapped(vectors), _mapped(queries)
+    if rows.ndim != 2 or not rows.size:
+        raise InputError(f"{vectors}: must be a matrix with a vector in each row, not of shape {list(rows.shape)}")
+    if asked.shape[-1] != rows.shape[1]:
+        shapes = f"its shape is {list(asked.shape)}, and that of {vectors} is {list(rows.shape)}"
+        raise InputError(f"{queries}: each query must be a row of {rows.shape[1]} numbers, but {shapes}")
+    return rows, np.atleast_2d(asked)
+
+
+def _mapped(path: Path) -> "NDArray[Any]":
+    from anymetal.jobs.inputs import mapped_array
+    from anymetal.ops.cosine import operands
+
+    array = mapped_array(path)
+    if array.dtype.kind == "V" and not array.dtype.names:
+        raise InputError(f"{path}: has no type, as when bfloat16 or FP8 is saved; save it as float32")
+    if problem := operands.problem_with(array):
+        raise InputError(f"{path}: {problem}")
+    return array

@@ -21,7 +21,7 @@ def selftest(device: DeviceOption = None, style: FormatOption = Format.human, as
       anymetal selftest --device cpu
     """
     from anymetal.bench import selftest
-    from anymetal.report import selftests
+    from anymetal.report.bench import selftests
     from anymetal.runtime import discovery
 
     style, chosen = chosen_format(style, as_json), discovery.device(device)
@@ -45,7 +45,7 @@ def run_reduction(
 ) -> None:
     """Sum N ones, as gpucomm does. The exit status is 1 if the sum is wrong."""
     from anymetal.bench import selftest
-    from anymetal.report import selftests
+    from anymetal.report.bench import selftests
     from anymetal.runtime import discovery
 
     style, chosen = chosen_format(style, as_json), discovery.device(device)

@@ -44,10 +44,11 @@ def test(
     """
     from anymetal.jobs.suites.results import SuiteResult
     from anymetal.jobs.suites.runner import run_suite
-    from anymetal.report import suite_html, suite_junit, suites
+    from anymetal.report import suite_junit, suites
+    from anymetal.report.pages import suite_page
 
     suite = chosen_cases(file, only, stop)
-    wanted = [(html or suite.report, suite_html.render), (junit, suite_junit.render)]
+    wanted = [(html or suite.report, suite_page.render), (junit, suite_junit.render)]
     reports = [(path, render) for path, render in wanted if path]
     for path, _ in reports:
         make_room(path, file)

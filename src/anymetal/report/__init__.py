@@ -1,1 +1,1 @@
-"""Results as text, JSON and CSV. Private: see `--format`."""
+"""Results as text, JSON, CSV, XML and web pages. Private: see `--format`."""

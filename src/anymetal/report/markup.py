@@ -1,6 +1,6 @@
 """Builds XML and HTML as trees, in which text can only ever be text."""
 
-from xml.etree.ElementTree import Element, SubElement, tostring
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from anymetal.report.formats import printable
 
@@ -12,16 +12,6 @@ def child(parent: Element, tag: str, text: object = "", **attributes: object) ->
     return element
 
 
-def new_page(title: str, style: str) -> tuple[Element, Element]:
-    """The page, and its body."""
-    page = Element("html", lang="en")
-    head, body = child(page, "head"), child(page, "body")
-    child(head, "meta", charset="utf-8")
-    child(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
-    child(head, "title", title)
-    child(head, "style", style)
-    return page, body
-
-
-def as_html(page: Element) -> str:
-    return f"<!DOCTYPE html>\n{tostring(page, 'unicode', method='html')}\n"
+def as_xml(root: Element) -> str:
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, "unicode")}\n'

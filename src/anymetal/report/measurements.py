@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from anymetal.report.changes import duration
+from anymetal.report.units import duration, rate
 
 _SENSORS = {
     "core_clock_mhz": "core {:.0f} MHz",
@@ -17,11 +17,6 @@ _SENSORS = {
 
 def rows(measured: dict[str, Any]) -> list[tuple[str, str]]:
     return list(_rows(measured))
-
-
-def rate(value: float, unit: str) -> str:
-    prefix, size = next((pair for pair in (("T", 1e12), ("G", 1e9), ("M", 1e6)) if value >= pair[1]), ("k", 1e3))
-    return f"{value / size:.3g} {prefix}{unit}/s" if value / size < 999.5 else f"{value / size:.0f} {prefix}{unit}/s"
 
 
 def _rows(measured: dict[str, Any]) -> Iterator[tuple[str, str]]:

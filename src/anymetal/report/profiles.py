@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from anymetal.analysis.profiler.counts import LINE_COUNTS
 from anymetal.analysis.profiler.profile import JobProfile
 from anymetal.report import formats, measurements, runs
-from anymetal.report.changes import duration
 from anymetal.report.formats import Format, Row
+from anymetal.report.units import duration, rate, short_count
 
 VERSION = 1
 _MOST_LINES, _SOURCE_WIDTH = 25, 60
@@ -76,11 +76,6 @@ def section_title(section: Row) -> str:
     return f"{section['title']} (plugin {section['plugin']})"
 
 
-def short(count: float) -> str:
-    prefix, size = next((pair for pair in (("T", 1e12), ("G", 1e9), ("M", 1e6)) if count >= 0.9995 * pair[1]), ("", 1))
-    return f"{count / size:.3g}{prefix}" if prefix else f"{count:,.0f}"
-
-
 def columns_in_use(counted: Row) -> list[Column]:
     return [column for column in COLUMNS if any(map(column.value, counted["lines"]))]
 
@@ -108,12 +103,12 @@ def modelled_title(modelled: Row) -> str:
 def modelled_rows(modelled: Row) -> list[tuple[str, str]]:
     rows = []
     for name, device in modelled["devices"].items():
-        hits = ", ".join(f"{cache} {rate:.1%}" for cache, rate in device["hit_rates"].items() if rate is not None)
+        hits = ", ".join(f"{cache} {share:.1%}" for cache, share in device["hit_rates"].items() if share is not None)
         rows.append((name, f"{_modelled_time(device)}; {f'hits: {hits}' if hits else 'no reads'}"))
         if weak := device.get("low_end"):
             parts = [f"{weak['units']} unit{'s' * (weak['units'] > 1)} at {weak['clock_hz'] / 1e6:.0f} MHz"]
             parts += ["throttled"] * (weak["clock_kept_by_throttling"] < 1)
-            parts.append(measurements.rate(weak["memory_bytes_per_second"], "B"))
+            parts.append(rate(weak["memory_bytes_per_second"], "B"))
             rows.append((f"{name}, low-end", f"{_modelled_time(weak)}; {', '.join(parts)}"))
     return rows
 
@@ -171,7 +166,7 @@ def _lines(profile: JobProfile) -> str:
     rows = [["line", "cost", *(column.heading for column in columns), "source"]]
     for share, line in map(busy.__getitem__, kept):
         source = line["source"][:_SOURCE_WIDTH] + "..." * (len(line["source"]) > _SOURCE_WIDTH)
-        cells = [short(value) if (value := column.value(line)) else "" for column in columns]
+        cells = [short_count(value) if (value := column.value(line)) else "" for column in columns]
         rows.append([_place(line, counted), f"{share:.0%}", *cells, source])
     title = f"The {len(kept)} costliest of {len(busy)} lines" if len(kept) < len(busy) else "By line"
     return f"{title}; cost is a share of the modelled time on {model}\n{formats.table(rows, '  ')}"

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 from anymetal.jobs.suites.results import Status, SuiteResult
 from anymetal.report import suites
-from anymetal.report.markup import child
+from anymetal.report.markup import as_xml, child
 
 _TAGS = {Status.FAIL: "failure", Status.ERROR: "error", Status.SKIP: "skipped"}
 
@@ -31,5 +31,4 @@ def render(results: SuiteResult) -> str:
             child(element, _TAGS[case.status], text, message=text.partition("\n")[0])
         if remarks := suites.remarks(case, is_verbose=True):
             child(element, "system-out", "\n".join(remarks))
-    ElementTree.indent(root)
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+    return as_xml(root)

@@ -1,4 +1,4 @@
-"""The outcome of a search."""
+"""What the tuner found."""
 
 import shlex
 

@@ -1,25 +1,25 @@
-"""A profile as one web page, which loads nothing and runs no script."""
+"""A profile as one web page."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from anymetal.analysis.profiler.profile import JobProfile
 from anymetal.jobs.timeline import TimelineEvent
-from anymetal.report import array_views, measurements, profiles
-from anymetal.report.changes import duration
+from anymetal.report import measurements, profiles
 from anymetal.report.formats import Row
-from anymetal.report.markup import as_html, child, new_page
-from anymetal.report.plots import Axis, Mark, Series, plot
+from anymetal.report.markup import child
+from anymetal.report.pages import array_views
+from anymetal.report.pages.page import as_html, new_page
+from anymetal.report.pages.plots import Axis, Mark, Series, plot
+from anymetal.report.units import duration, rate, short_count
 
-_STYLES = [Path(__file__).with_name(name) for name in ("page.css", "plots.css", "profile_html.css")]
 _MOST_ARRAYS, _MOST_EVENTS = 32, 200
 
 
 def render(profile: JobProfile) -> str:
     outcome = profile.run.outcome
     title = f"{outcome.function} on {outcome.device.description} ({outcome.device.name})"
-    page, body = new_page(f"Profile of {title}", "".join(style.read_text() for style in _STYLES))
+    page, body = new_page(f"Profile of {title}", "plots.css", "profile_page.css")
     child(body, "h1", title)
     if profile.counted and profile.modelled:
         _advice(body, profile.advice)
@@ -86,7 +86,7 @@ def _source(parent: Element, profile: JobProfile, counted: Row, modelled: Row) -
             child(row, "td", line, class_="number quiet")
             child(row, "td", f"{found[0]:.1%}" if found[0] else "", class_="number")
             for value in found[1:]:
-                child(row, "td", profiles.short(value) if value else "", class_="number", title=f"{value:,}")
+                child(row, "td", short_count(value) if value else "", class_="number", title=f"{value:,}")
             child(cell := child(row, "td"), "code", text)
             for number, each in enumerate(profile.advice):
                 if (each["file"], each["line"]) == (file, line):
@@ -102,14 +102,12 @@ def _roofline(parent: Element, measured: Row) -> None:
     for name, key in (("float32", "flops_per_second"), ("half", "half_matrix_flops_per_second")):
         if peak := (roofs[key] or 0) / 1e9:
             ends = min(intensity or 1, 0.2) / 2, max(intensity or 1, 4 * peak / slope) * 2
-            label = f"{measurements.rate(slope * 1e9, 'B')}, then {measurements.rate(peak * 1e9, 'FLOP')} in {name}"
+            label = f"{rate(slope * 1e9, 'B')}, then {rate(peak * 1e9, 'FLOP')} in {name}"
             series.append(Series(label, [Mark(x, min(x * slope, peak)) for x in sorted((*ends, peak / slope))], "roof"))
     for state in ("hot", "cold"):
         if intensity and (timed := measured[state]):
-            rate = timed["flops_per_second"]
-            series.append(
-                Series(f"{state} caches", [Mark(intensity, rate / 1e9, measurements.rate(rate, "FLOP"))], "dots")
-            )
+            flops = timed["flops_per_second"]
+            series.append(Series(f"{state} caches", [Mark(intensity, flops / 1e9, rate(flops, "FLOP"))], "dots"))
     title = "The roofs are the best rates measured on this device"
     plot(parent, title, Axis("FLOP for each byte requested (counted)"), Axis("GFLOP/s (measured)"), series)
 
@@ -124,7 +122,7 @@ def _assumptions(parent: Element, modelled: Row) -> None:
         caches = [
             f"{cache['name']} {cache['bytes'] >> 10:,} KiB at {cache['latency_ns']} ns" for cache in model["caches"]
         ]
-        memory = f"{measurements.rate(model['memory_bytes_per_second'], 'B')} at {model['memory_latency_ns']} ns"
+        memory = f"{rate(model['memory_bytes_per_second'], 'B')} at {model['memory_latency_ns']} ns"
         facts = f"{model['clock_hz'] / 1e6:.0f} MHz, {', '.join(caches)}, memory {memory}"
         child(items, "li", f"{model['description']}: {facts}. Sources: {'; '.join(model['sources'])}.")
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from anymetal.bench.selftest import Case, Sum
-from anymetal.report import benchmarks, formats
+from anymetal.report import formats
+from anymetal.report.bench import benchmarks
 from anymetal.report.formats import Format
 
 

@@ -1,28 +1,28 @@
-"""The results of `bench all` as one web page, which loads nothing and runs no script."""
+"""The results of `bench all` as one web page."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from anymetal.bench import survey, throttling
 from anymetal.bench.provenance import facts_that_matter
 from anymetal.bench.result import Result
 from anymetal.bench.timing import noise_of, percentile
-from anymetal.report import benchmarks, formats
-from anymetal.report.changes import duration
+from anymetal.report import formats
+from anymetal.report.bench import benchmarks
 from anymetal.report.formats import Row
-from anymetal.report.markup import as_html, child, new_page
-from anymetal.report.plots import Axis, Mark, Series, plot
+from anymetal.report.markup import child
+from anymetal.report.pages.page import as_html, new_page
+from anymetal.report.pages.plots import Axis, Mark, Series, plot
+from anymetal.report.units import duration
 
-_STYLES = [Path(__file__).with_name(name) for name in ("page.css", "plots.css", "survey_html.css")]
 _RATES = {"gflops": ("GFLOP/s", 1), "gib_per_second": ("GiB/s", 1), "bytes_per_second": ("GiB/s", 2**-30)}
 _HEADINGS = ("Benchmark", "Route", "Rate", "p50", "p95", "Noise", "Clock", "Result")
 
 
 def render(results: Sequence[Result], origin: Row, is_quick: bool = False) -> str:
     title = f"{origin['device_description']} ({origin['device']})"
-    page, body = new_page(f"Benchmarks of {title}", "".join(style.read_text() for style in _STYLES))
+    page, body = new_page(f"Benchmarks of {title}", "plots.css", "survey_page.css")
     child(body, "h1", title)
     child(body, "p", f"Every time was measured on this device, with hot caches, at {origin['date']}.", class_="quiet")
     if is_quick:

@@ -6,6 +6,7 @@ from typing import Any
 from anymetal.bench.comparing import Change, Comparison, Side, Verdict
 from anymetal.report import formats
 from anymetal.report.formats import Format
+from anymetal.report.units import duration
 
 
 def describe(comparison: Comparison, style: Format) -> str:
@@ -14,11 +15,6 @@ def describe(comparison: Comparison, style: Format) -> str:
     rows = [_row(change) | {"confidence": comparison.confidence} for change in comparison.changes]
     document = {"regression": comparison.has_regression, "warnings": comparison.warnings, "changes": rows}
     return formats.machine_readable(style, document, rows, list(rows[0]))
-
-
-def duration(seconds: float) -> str:
-    unit, size = next((pair for pair in (("s", 1), ("ms", 1e-3), ("us", 1e-6)) if seconds >= pair[1]), ("ns", 1e-9))
-    return f"{seconds / size:.4g} {unit}"
 
 
 def _row(change: Change) -> dict[str, Any]:

@@ -14,10 +14,11 @@ from anymetal.fleet.roster import Outcome
 from anymetal.jobs.differences import Tolerance
 from anymetal.jobs.suites.results import CaseResult, Status, SuiteResult
 from anymetal.jobs.suites.suite_file import Suite
-from anymetal.report import benchmarks, comparisons, suite_junit, suites, tunings
-from anymetal.report.fleet import Entry
+from anymetal.report import comparisons, suite_junit, suites, tunings
+from anymetal.report.bench import benchmarks
+from anymetal.report.fleet.table import Entry
 from anymetal.report.formats import Format
-from anymetal.report.markup import child
+from anymetal.report.markup import as_xml, child
 from anymetal.tuning.search import Result
 
 _RATES = {"gflops": "GFLOP/s", "gib_per_second": "GiB/s", "queries_per_second": "queries/s"}
@@ -80,8 +81,7 @@ def junit(suite: Suite, outcomes: Sequence[Outcome[SuiteResult]]) -> str:
         element = ElementTree.fromstring(suite_junit.render(replace(results, name=f"{suite.name} on {place.label}")))[0]
         child(element[0], "property", name="host_id", value=place.host_id)
         root.append(element)
-    ElementTree.indent(root)
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+    return as_xml(root)
 
 
 def _entry(outcome: Outcome[Any], describe: Callable[[Format], str]) -> Entry:

@@ -1,37 +1,13 @@
-"""What `anymetal search` reads and writes."""
+"""The results of a cosine search."""
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from anymetal.core.errors import InputError
-from anymetal.jobs.inputs import mapped_array
-from anymetal.ops.cosine import CosineIndex, operands
+from anymetal.ops.cosine import CosineIndex
 from anymetal.report.formats import Format
-
-
-def read_inputs(vectors: Path, queries: Path) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Two matrices, mapped and not read."""
-    rows, asked = _mapped(vectors), _mapped(queries)
-    if rows.ndim != 2 or not rows.size:
-        raise InputError(f"{vectors}: must be a matrix with a vector in each row, not of shape {list(rows.shape)}")
-    if asked.shape[-1] != rows.shape[1]:
-        shapes = f"its shape is {list(asked.shape)}, and that of {vectors} is {list(rows.shape)}"
-        raise InputError(f"{queries}: each query must be a row of {rows.shape[1]} numbers, but {shapes}")
-    return rows, np.atleast_2d(asked)
-
-
-def _mapped(path: Path) -> NDArray[Any]:
-    array = mapped_array(path)
-    if array.dtype.kind == "V" and not array.dtype.names:
-        raise InputError(f"{path}: has no type, as when bfloat16 or FP8 is saved; save it as float32")
-    if problem := operands.problem_with(array):
-        raise InputError(f"{path}: {problem}")
-    return array
 
 
 def lines(style: Format, index: CosineIndex, scores: NDArray[Any], ids: NDArray[Any]) -> Iterator[str]:

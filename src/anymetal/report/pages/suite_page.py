@@ -1,18 +1,17 @@
-"""The results of a test suite as one web page, which loads nothing and runs no script."""
+"""The results of a test suite as one web page."""
 
-from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from anymetal.jobs.suites.results import CaseResult, Status, SuiteResult
 from anymetal.report import suites
-from anymetal.report.markup import as_html, child, new_page
+from anymetal.report.markup import child
+from anymetal.report.pages.page import as_html, new_page
 
-_STYLE = Path(__file__).with_name("page.css")
 _HEADINGS = {"Case": "", "Status": "", "ms": "number", "MB": "number", "Assertions": "number", "Message": ""}
 
 
 def render(results: SuiteResult) -> str:
-    page, body = new_page(results.name, _STYLE.read_text())
+    page, body = new_page(results.name)
     child(body, "h1", results.name)
     if results.description:
         child(body, "p", results.description)

@@ -1,0 +1,1 @@
+"""What the `bench` room measured, as text, JSON and CSV."""

@@ -1,0 +1,1 @@
+"""What became of a verb on each host of a fleet."""

@@ -10,7 +10,8 @@ import pytest
 import typer
 
 from anymetal.bench import kernels, operations, provenance, survey
-from anymetal.cli import app, progress
+from anymetal.cli import app
+from anymetal.cli.shared import progress
 from anymetal.runtime.buffer import Buffer
 from tests.bench.conftest import HOST
 

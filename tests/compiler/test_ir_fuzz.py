@@ -7,7 +7,7 @@ import llvmlite.binding as llvm
 import pytest
 from hypothesis import given, settings
 
-from anymetal.cli.common import exit_status
+from anymetal.cli.shared.messages import exit_status
 from anymetal.compiler.ir import layout
 from anymetal.compiler.ir.module import Module
 from anymetal.compiler.ir.syntax import UnreadableIR

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from anymetal.cli import watching
+from anymetal.cli.shared import watching
 
 SOURCE = '#include "scale.h"\nkernel void scale(device float* x) { x[0] *= SCALE; }\n'
 JOB = {

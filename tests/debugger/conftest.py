@@ -5,7 +5,7 @@ import pytest
 
 from anymetal.analysis.debugger.commands import Debugger
 from anymetal.analysis.debugger.errors import CommandError
-from anymetal.cli.job_options import JobOptions
+from anymetal.cli.shared.job_options import JobOptions
 
 HERE = Path(__file__).parent
 KERNELS = HERE / "kernels.metal"

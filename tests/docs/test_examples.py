@@ -65,7 +65,7 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
 def parse(line):
     """Raises for a verb or an option that does not exist. Returns the verb."""
     words = shlex.split(re.split(r" [|>]", line)[0], comments=True)[1:]
-    command, words = ROOT_COMMAND, spellings.normalised(words, bench.NAMES, ROOT_COMMAND.commands)
+    command, words = ROOT_COMMAND, spellings.normalised(words, bench.VERBS, ROOT_COMMAND.commands)
     while hasattr(command, "commands") and words[0][0] != "-":
         command, words = command.commands[words[0]], words[1:]
     command.make_parser(command.context_class(command, **command.context_settings)).parse_args(words)

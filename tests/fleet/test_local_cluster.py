@@ -7,7 +7,7 @@ import pytest
 import trustme
 
 import anymetal as am
-from anymetal.cli import fleet_bench
+from anymetal.cli.fleet import benchmarks
 from anymetal.fleet import connecting
 from anymetal.fleet.roster import Roster
 from tests.fleet.clusters import has_ended, wait_until
@@ -31,7 +31,7 @@ def test_it_is_on_loopback_uses_tls_replaces_a_worker_and_leaves_nothing(cli, tm
         return {each.laddr for each in process.net_connections() if each.status == psutil.CONN_LISTEN}
 
     def inspect_then_call(roster, place, function, *arguments):
-        assert function is fleet_bench._measure and roster._client.scheduler.address.startswith("tls://127.0.0.1:")
+        assert function is benchmarks._measure and roster._client.scheduler.address.startswith("tls://127.0.0.1:")
         processes.update(set(me.children(recursive=True)) - others)
         sockets = {process: found for process in processes if (found := listening(process))}
         # The scheduler, its HTTP server and the nanny; the worker and its HTTP server.

@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 import anymetal as am
-from anymetal.cli.job_options import JobOptions
+from anymetal.cli.shared.job_options import JobOptions
 from anymetal.fleet import diffing, parcels, testing, tuning
 from anymetal.report.bench import benchmarks
 from tests.fleet.conftest import ALPHA

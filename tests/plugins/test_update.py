@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anymetal.cli import update
+from anymetal.cli.host import update
 from anymetal.host import origin, upgrading
 
 GIT = {"url": "https://example.invalid/am.git", "vcs_info": {"vcs": "git", "commit_id": "abcdef0123" * 4}}

@@ -8,33 +8,13 @@ from typing import Annotated
 import typer
 
 import anymetal
-from anymetal.cli import (
-    bench,
-    check,
-    compare,
-    compile_files,
-    debug,
-    devices,
-    diff,
-    doctor,
-    fleet,
-    list_kernels,
-    load,
-    lsp,
-    plugin,
-    plugin_commands,
-    profile,
-    routes,
-    run,
-    schema,
-    search,
-    selftest,
-    spellings,
-    test,
-    tune,
-    update,
-)
-from anymetal.cli.common import exit_status, print_error
+from anymetal.cli import bench, fleet, lsp, spellings
+from anymetal.cli.bench import compare, load, selftest
+from anymetal.cli.host import devices, doctor, update
+from anymetal.cli.kernels import check, compile_files, debug, diff, list_kernels, profile, run, schema, test, tune
+from anymetal.cli.ops import routes, search
+from anymetal.cli.plugins import added_verbs, managing
+from anymetal.cli.shared.messages import exit_status, print_error
 from anymetal.plugins import active as plugins
 
 app = typer.Typer(
@@ -64,7 +44,7 @@ app.command("load")(load.load)
 app.command("contend", context_settings={"allow_interspersed_args": False})(load.contend)
 app.command("lsp")(lsp.lsp)
 app.command("selftest")(selftest.selftest)
-app.add_typer(plugin.app, name="plugin")
+app.add_typer(managing.app, name="plugin")
 app.command("update")(update.update)
 app.command("run reduction", hidden=True)(selftest.run_reduction)
 
@@ -92,13 +72,13 @@ def _verbs() -> set[str | None]:
 
 
 def main() -> None:
-    words = spellings.normalised(sys.argv[1:], bench.NAMES, _verbs())
+    words = spellings.normalised(sys.argv[1:], bench.VERBS, _verbs())
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
         sys.stdout.reconfigure(errors="backslashreplace")  # Names come from files, in any script.
     plugins.keep_stdout_for_results()
     try:
-        plugin_commands.run_if_added(sys.argv[1:], _verbs())
-        plugin_commands.note_hooks_in_timings(words)
+        added_verbs.run_if_added(sys.argv[1:], _verbs())
+        added_verbs.note_hooks_in_timings(words)
         app(words, prog_name="anymetal")
     except anymetal.Error as error:
         print_error(error)

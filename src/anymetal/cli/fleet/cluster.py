@@ -1,0 +1,115 @@
+"""What the fleet's verbs share: the options that say which cluster, and printing the table."""
+
+import contextlib
+import inspect
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from anymetal.cli.shared.job_options import JobOptions
+from anymetal.cli.shared.messages import exit_status
+from anymetal.cli.shared.options import require_positive
+from anymetal.cli.shared.progress import Progress
+from anymetal.cli.shared.signatures import Verb, with_parameters
+from anymetal.core.errors import InputError
+from anymetal.report import formats
+from anymetal.report.formats import Format
+
+if TYPE_CHECKING:
+    from anymetal.fleet.places import Place, Wanted
+    from anymetal.fleet.roster import Roster
+    from anymetal.jobs.job import Job
+    from anymetal.report.fleet.table import Entry
+
+LAUNCH_SECONDS = 60.0  # Nobody sits at a worker to stop a kernel that hangs.
+
+
+@dataclass
+class Cluster:
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, as in tls://host:8786.")
+    ] = None
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="With no scheduler, start this many on 127.0.0.1; 2 by default.")
+    ] = None
+    tls_ca_file: Annotated[Path | None, typer.Option(metavar="FILE", help="The cluster's authority, in PEM.")] = None
+    tls_cert: Annotated[Path | None, typer.Option(metavar="FILE", help="This client's certificate.")] = None
+    tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="Its key, if that is a file of its own.")] = None
+    host_timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", help="Stop a case, a candidate or a benchmark after this long.")
+    ] = 3600
+
+    @contextlib.contextmanager
+    def roster(self, wanted: "Wanted") -> Iterator["Roster"]:
+        import logging
+
+        from anymetal.fleet import connecting, places
+        from anymetal.fleet.roster import Roster
+
+        require_positive(host_timeout=self.host_timeout)
+        names = None if wanted is None else list(map(places.require_known, wanted))
+        tls = (
+            connecting.Tls(self.tls_ca_file, self.tls_cert, self.tls_key)
+            if self.tls_ca_file and self.tls_cert
+            else None
+        )
+        if not tls and (self.tls_ca_file or self.tls_cert or self.tls_key):
+            raise InputError("TLS needs both --tls-ca-file and --tls-cert")
+        logging.getLogger("distributed.client").disabled = True  # Its tracebacks repeat what the table says.
+        stage = "starting a local cluster" if self.scheduler is None else f"connecting to {self.scheduler}"
+        with Progress(stage) as progress, connecting.connected(self.scheduler, self.workers, tls) as client:
+            progress.announce("taking the hosts' fingerprints")
+            with contextlib.closing(Roster(client, names, self.host_timeout, note)) as roster:
+                progress.announce("running")
+                yield roster
+
+
+def takes_options_of(single: Verb) -> Callable[[Verb], Verb]:
+    """Shows typer the parameters of a single-host verb, and the cluster's. The verb gets a Cluster, then the rest."""
+
+    def decorate(verb: Verb) -> Verb:
+        own, shared = inspect.signature(single).parameters, inspect.signature(Cluster).parameters
+
+        def command(**values: Any) -> None:
+            cluster = Cluster(**{name: values.pop(name) for name in shared})
+            if "words" in own:
+                values["options"] = JobOptions(**{name: values.pop(name) for name in JobOptions.__annotations__})
+            verb(cluster, **values)
+
+        command.__doc__ = verb.__doc__
+        return with_parameters(command, [*own.values(), *shared.values()])
+
+    return decorate
+
+
+def job_by_place(options: JobOptions) -> tuple["Job", Callable[["Place"], "Job"]]:
+    """Reads the job now. Where it names a .metallib, hosts that cannot load one get its source."""
+    from anymetal.fleet import parcels
+
+    job = options.job(loads_metallib=True)
+    is_source = parcels.source_text(job) is not None
+    return job, lambda place: job if is_source or place.loads_metallib else options.job()
+
+
+def note(message: str) -> None:
+    """In one write, since each host reports from its own thread."""
+    sys.stderr.write(f"note: {formats.printable(message)}\n")
+
+
+def finish(entries: Sequence["Entry"], style: Format, problem: str = "") -> None:
+    """Prints the table, and exits with the gravest status. `problem` is why the run as a whole proves nothing."""
+    from anymetal.report.fleet import table
+
+    statuses = [exit_status(entry.error) if entry.error else entry.exit_status for entry in entries]
+    if all(entry.place.absence for entry in entries):
+        problem = "nothing ran, which is not a pass"
+    status = max(*statuses, 3 if problem else 0)
+    print(table.describe(entries, not status, style), end="", flush=True)
+    if problem:
+        print(f"error: {problem}", file=sys.stderr)
+    if status:
+        raise typer.Exit(status)

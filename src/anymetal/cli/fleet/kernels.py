@@ -1,0 +1,141 @@
+"""`anymetal fleet test`, `tune` and `diff`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from anymetal.cli.fleet.cluster import LAUNCH_SECONDS, Cluster, finish, job_by_place, note, takes_options_of
+from anymetal.cli.kernels import diff, test, tune
+from anymetal.cli.shared.job_options import JobOptions
+from anymetal.cli.shared.options import require_finite_tolerance
+from anymetal.core.files import atomic_output
+from anymetal.report.formats import Format
+
+if TYPE_CHECKING:
+    from anymetal.fleet.places import Place
+    from anymetal.jobs.suites.results import SuiteResult
+
+
+@takes_options_of(test.test)
+def fleet_test(
+    cluster: Cluster,
+    file: Path,
+    device: str | None,
+    check: bool | None,
+    only: list[str] | None,
+    stop: bool,
+    verbose: bool,
+    html: Path | None,
+    junit: Path | None,
+    style: Format,
+) -> None:
+    """Run a suite on every host.
+
+    --junit writes one file with a suite for each host, and --html a file for each.
+
+    \b
+    Example:
+      anymetal fleet test examples/suite.json --scheduler tcp://127.0.0.1:8786 --junit results.xml
+    """
+    from anymetal.fleet import testing
+    from anymetal.fleet.places import marked
+    from anymetal.jobs.suites import runner, suite_file
+    from anymetal.report.fleet import entries
+    from anymetal.report.pages import suite_page
+
+    suite = test.chosen_cases(file, only, stop)
+    html = html or suite.report
+    for path in filter(None, (html, junit)):
+        test.make_room(path, file)
+    for case in suite.cases:
+        suite_file.validate(case)
+
+    def show(place: "Place", results: "SuiteResult") -> None:
+        for case in results.cases[-1:]:
+            note(f"{place.label}: {len(results.cases)}/{len(suite.cases)} {case.name}: {case.status}")
+
+    with cluster.roster([runner.device_for(device, check)]) as roster:
+        outcomes = testing.run_everywhere(roster, suite, check, show)
+    reports = {junit: entries.junit(suite, outcomes)} if junit else {}
+    for each in outcomes:
+        if html and each.result:
+            reports[marked(html, each.place.label, each.place.device)] = suite_page.render(each.result)
+    try:
+        finish([entries.of_suite(each, verbose or suite.is_verbose) for each in outcomes], style)
+    finally:
+        for path, text in reports.items():
+            with atomic_output(path) as output:
+                output.write(text.encode())
+
+
+@takes_options_of(tune.tune)
+def fleet_tune(
+    cluster: Cluster,
+    options: JobOptions,
+    state: Path | None,
+    restart: bool,
+    device: str | None,
+    style: Format,
+    **space: Any,
+) -> None:
+    """Search for the fastest settings on each kind of host.
+
+    Hosts with the same fingerprint and device share the candidates. --state names a file for each kind.
+
+    \b
+    Example:
+      anymetal fleet tune examples/saxpy.json --vary-group-size 64,128,256 --workers 2
+    """
+    from anymetal.fleet import tuning
+    from anymetal.report.fleet import entries
+
+    job, job_for = job_by_place(options)
+    candidates, expected, tolerance = tune.planned(job, **space)
+    with cluster.roster([device]) as roster:
+        outcomes = tuning.search_everywhere(roster, job_for, candidates, expected, tolerance, state, restart)
+    finish(list(map(entries.of_search, outcomes)), style)
+
+
+@takes_options_of(diff.diff)
+def fleet_diff(
+    cluster: Cluster,
+    options: JobOptions,
+    devices: str | None,
+    ulps: int,
+    atol: float,
+    rtol: float,
+    show: int,
+    save_launch: Path | None,
+    style: Format,
+) -> None:
+    """Run one kernel on the same inputs on every host, and show where the results differ.
+
+    By default every device of every host is compared with a saved launch's results, or else the first host's CPU.
+
+    \b
+    Example:
+      anymetal fleet diff examples/saxpy.json --devices cpu,cuda,metal --ulps 4 --scheduler tcp://127.0.0.1:8786
+    """
+    from anymetal.fleet import diffing
+    from anymetal.jobs.differences import Tolerance
+    from anymetal.jobs.launches.comparing import RECORDED
+    from anymetal.report.fleet import entries
+
+    require_finite_tolerance(atol, rtol)
+    names = diff.device_names(devices)
+    wanted = [name for name in names if name != RECORDED]
+    job, job_for = job_by_place(options)
+    if RECORDED in names and not job.recorded:
+        raise diff.nothing_recorded(options.file)
+    recorded_at = names.index(RECORDED) if RECORDED in names else 0 if len(names) < 2 else None
+    tolerance = Tolerance(atol, rtol, ulps)
+    with cluster.roster(wanted or None) as roster:
+        usable = [place for place in roster.places if not place.absence]
+        job = job_for(min(usable, key=lambda place: place.loads_metallib)) if usable else job
+        job.timeout = job.timeout or LAUNCH_SECONDS
+        outcomes = diffing.compare_everywhere(roster, job, recorded_at, tolerance, show, save_launch)
+    problem = ""
+    if missing := [name for rank, name in enumerate(wanted) if not any(place.rank == rank for place in usable)]:
+        problem = f"no host has {' or '.join(missing)}"
+    elif sum(not each.place.absence for each in outcomes) < 2:
+        problem = "the fleet has one device, so nothing was compared"
+    finish([entries.of_comparison(each, job.function, tolerance) for each in outcomes], style, problem)

@@ -1,0 +1,1 @@
+"""The verbs that take a user's kernel, job or suite."""

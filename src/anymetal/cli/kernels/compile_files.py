@@ -1,0 +1,119 @@
+"""`anymetal compile`"""
+
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from anymetal.cli.shared.messages import exit_status, note, print_error
+from anymetal.cli.shared.options import (
+    Constants,
+    Defines,
+    FormatOption,
+    Includes,
+    Math,
+    Std,
+    compile_options,
+    parsed_pairs,
+)
+from anymetal.core.errors import CompileError, InputError, suggest
+from anymetal.core.files import atomic_output
+from anymetal.report import formats
+from anymetal.report.formats import Format
+
+if TYPE_CHECKING:
+    from anymetal.compiler.unit import Unit
+
+
+class Emit(StrEnum):
+    ir = "ir"
+    ptx = "ptx"
+
+
+def compile_files(
+    files: Annotated[list[Path], typer.Argument(metavar="FILES...", help=".metal files, or folders of them.")],
+    emit: Annotated[Emit | None, typer.Option(help="Print the file's LLVM IR, or each kernel's PTX.")] = None,
+    kernel: Annotated[str | None, typer.Option(metavar="NAME", help="Emit this kernel alone, optimised.")] = None,
+    output: Annotated[Path | None, typer.Option("-o", "--output", help="Write what is emitted to this file.")] = None,
+    constants: Constants = None,
+    defines: Defines = None,
+    includes: Includes = None,
+    math: Math = None,
+    std: Std = None,
+    style: FormatOption = Format.human,
+) -> None:
+    """Check that files compile, and exit with 1 if one does not. Needs no device.
+
+    \b
+    Examples:
+      anymetal compile shaders/ -I include
+      anymetal compile kernels.metal --emit ptx --kernel saxpy
+    """
+    from anymetal.runtime.library import read_unit
+
+    if not emit and (kernel or output or constants):
+        raise InputError("--kernel, --output and --constant go with --emit")
+    options = compile_options(defines, includes, math, std)
+    rows: list[dict[str, Any]] = []
+    status, emitted = 0, ""
+    for path in _sources(files):
+        try:
+            unit = read_unit(path, options)
+            for entry in unit.reflection.entry_points:
+                if entry.refusal:
+                    note(f"{entry.file}:{entry.line}: kernel '{entry.name}' is refused: {entry.refusal}")
+            emitted += _emit(unit, emit, kernel, constants) if emit else ""
+            rows.append({"file": str(path), "ok": True, "kernels": len(unit.reflection.entry_points), "errors": []})
+        except CompileError as error:
+            print_error(error)
+            errors = [asdict(finding) for finding in error.findings] or [{"message": str(error)}]
+            rows.append({"file": str(path), "ok": False, "kernels": 0, "errors": errors})
+            status = max(status, exit_status(error))
+    if output and not status:
+        with atomic_output(output) as file:
+            file.write(emitted.encode())
+    if emit and not output:
+        print(emitted, end="")
+    elif style != Format.human:
+        print(formats.machine_readable(style, rows, rows, ("file", "ok", "kernels", "errors")), end="")
+    else:
+        for row in rows:
+            count = f"{row['kernels']} kernel{'s' * (row['kernels'] != 1)}"
+            print(f"{row['file']}: {f'ok, {count}' if row['ok'] else 'failed'}")
+    raise typer.Exit(status)
+
+
+def _sources(paths: list[Path]) -> list[Path]:
+    from anymetal.runtime.library import standalone_sources
+
+    sources = []
+    for path in paths:
+        if not (found := standalone_sources(path) if path.is_dir() else [path]):
+            raise InputError(f"{path} holds no .metal file")
+        sources += found
+    return sources
+
+
+def _emit(unit: "Unit", emit: Emit, only: str | None, constants: list[str] | None) -> str:
+    from anymetal.compiler.passes.target import CPU, HOPPER
+    from anymetal.jobs.job import numbered
+    from anymetal.runtime import inspection
+    from anymetal.runtime.library import pack_constants
+
+    if emit == Emit.ir and only is None:
+        return str(unit.module)
+    entries = {entry.name: entry for entry in unit.reflection.entry_points if not entry.refusal}
+    if only is not None and only not in entries:
+        raise InputError(f"{unit.file} has no kernel '{only}'{suggest(only, entries)}")
+    values = pack_constants(unit.reflection.constants, numbered(parsed_pairs(constants, "--constant")))
+    parts = []
+    for name in entries if only is None else [only]:
+        code, zeroed = inspection.specialise_with_zeros(
+            unit, entries[name], values, HOPPER if emit == Emit.ptx else CPU
+        )
+        if zeroed:
+            note(f"{name}: compiled with {', '.join(zeroed)} = 0; see --constant")
+        parts.append(inspection.ptx(code) if emit == Emit.ptx else code.text)
+    return "\n".join(parts)

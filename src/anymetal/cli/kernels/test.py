@@ -1,0 +1,90 @@
+"""`anymetal test`"""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from anymetal.cli.shared.options import DeviceOption, FormatOption
+from anymetal.core.errors import InputError, suggest
+from anymetal.core.files import atomic_output
+from anymetal.report.formats import Format
+
+if TYPE_CHECKING:
+    from anymetal.jobs.suites.suite_file import Suite
+
+
+def test(
+    file: Annotated[Path, typer.Argument(metavar="SUITE", help="A .json suite, or gpumkat's test config.")],
+    device: DeviceOption = None,
+    check: Annotated[
+        bool | None,
+        typer.Option("--check/--no-check", show_default=False, help="Use the sanitizer; by default, on the CPU."),
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option("-k", "--case", metavar="TEXT", help="Run the cases whose names hold it.")
+    ] = None,
+    stop: Annotated[bool, typer.Option("-x", "--stop-on-failure", help="Skip the cases after a failure.")] = False,
+    verbose: Annotated[bool, typer.Option("-v", "--verbose", help="Also show what passed.")] = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a report for a browser.")] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JUnit XML report.")] = None,
+    style: FormatOption = Format.human,
+) -> None:
+    """Run a suite of kernel tests.
+
+    Cases run in a worker process, so a crash or a hang costs one case. The exit status is 0 if some case passed and
+    none failed, 1 otherwise, 2 for a bad suite file and 3 for a device failure.
+
+    \b
+    Examples:
+      anymetal test suite.json --check --junit results.xml
+      anymetal test suite.json --device cuda -k softmax --verbose
+    """
+    from anymetal.jobs.suites.results import SuiteResult
+    from anymetal.jobs.suites.runner import run_suite
+    from anymetal.report import suite_junit, suites
+    from anymetal.report.pages import suite_page
+
+    suite = chosen_cases(file, only, stop)
+    wanted = [(html or suite.report, suite_page.render), (junit, suite_junit.render)]
+    reports = [(path, render) for path, render in wanted if path]
+    for path, _ in reports:
+        make_room(path, file)
+    progress = sys.stdout if style == Format.human else sys.stderr
+
+    def show(results: SuiteResult) -> None:
+        print(suites.latest(results, verbose or suite.is_verbose), end="", file=progress, flush=True)
+
+    results = run_suite(suite, device, check, show)
+    print(suites.summary(results), end="", file=progress)
+    if style != Format.human:
+        print(suites.machine_readable(results, style), end="")
+    for path, render in reports:
+        with atomic_output(path) as output:
+            output.write(render(results).encode())
+    if not results.passed:
+        raise typer.Exit(3 if any(case.device_failed for case in results.cases) else 1)
+
+
+def chosen_cases(file: Path, only: list[str] | None, stop: bool) -> "Suite":
+    from anymetal.jobs.suites.suite_file import read_suite
+
+    suite = read_suite(file)
+    names = [case.name for case in suite.cases]
+    for text in (text for text in only or () if not any(text in name for name in names)):
+        raise InputError(f"{file}: no case has '{text}' in its name{suggest(text, names)}")
+    suite.cases = [case for case in suite.cases if not only or any(text in case.name for text in only)]
+    suite.stop_on_failure |= stop
+    return suite
+
+
+def make_room(report: Path, suite: Path) -> None:
+    """Before the run, which may be long."""
+    try:
+        if os.path.realpath(report) == os.path.realpath(suite) or report.is_dir():
+            raise InputError(f"{report}: a report cannot replace {'a folder' if report.is_dir() else 'its suite'}")
+        report.parent.mkdir(parents=True, exist_ok=True)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{report}: cannot write: {getattr(error, 'strerror', error)}") from None

@@ -1,0 +1,1 @@
+"""`anymetal plugin`, and the verbs that plugins add."""

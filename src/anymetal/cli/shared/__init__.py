@@ -1,0 +1,1 @@
+"""What several verbs use: options, messages, progress and prompts."""

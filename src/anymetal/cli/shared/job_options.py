@@ -1,0 +1,104 @@
+"""The arguments that describe one launch, which several verbs take."""
+
+import re
+import shlex
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from anymetal.cli.shared.messages import note
+from anymetal.cli.shared.options import Constants, Defines, Includes, Math, Std, compile_options, pairs, parsed_pairs
+from anymetal.cli.shared.signatures import takes_fields_of
+from anymetal.core.errors import InputError
+
+if TYPE_CHECKING:
+    from anymetal.jobs.document import Seen
+    from anymetal.jobs.job import Job, Notify
+
+
+@dataclass
+class JobOptions:
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A .metal file, a .json job file or an .amlaunch.")]
+    words: Annotated[list[str] | None, typer.Argument(metavar="[KERNEL] [[NAME=]VALUE]...", show_default=False)] = None
+    threads: Annotated[str | None, typer.Option(metavar="X[,Y,Z]", help="The grid, in threads.")] = None
+    groups: Annotated[str | None, typer.Option(metavar="X[,Y,Z]", help="The grid, in whole groups.")] = None
+    group_size: Annotated[str | None, typer.Option(metavar="X[,Y,Z]", help="The threads in a group.")] = None
+    threadgroup_memory: Annotated[
+        list[str] | None, typer.Option(metavar="SLOT=BYTES", help="The length of a threadgroup parameter.")
+    ] = None
+    save: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=FILE", help="Save an array as .npy, or a texture as an image.")
+    ] = None
+    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop the kernel after this long.")] = None
+    seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="For random and normal; 0 by default.")] = None
+    constants: Constants = None
+    defines: Defines = None
+    includes: Includes = None
+    math: Math = None
+    std: Std = None
+
+    def job(self, loads_metallib: bool = False) -> "Job":
+        """For a verb that launches the plain kernel."""
+        job = self.configured_job(loads_metallib, note, lambda _: None)
+        if not job.settings.is_plain:
+            note(f"{self.file}: 'debug' and 'logging' have no effect here, but for a custom grid")
+        return job
+
+    def configured_job(self, loads_metallib: bool, notify: "Notify", seen: "Seen") -> "Job":
+        """With a job file, options override what it says."""
+        job = self._described(loads_metallib, notify, seen)
+        job.options = compile_options(self.defines, self.includes, self.math, self.std, job.options)
+        if self.threads or self.groups:
+            job.grid |= {"threads": extent(self.threads, "--threads"), "groups": extent(self.groups, "--groups")}
+        if self.group_size:
+            job.grid["group_size"] = extent(self.group_size, "--group-size")
+        lengths = parsed_pairs(self.threadgroup_memory, "--threadgroup-memory")
+        job.grid["threadgroup_memory"] = job.grid.get("threadgroup_memory", {}) | lengths
+        job.constants |= parsed_pairs(self.constants, "--constant")
+        job.saves |= {name: Path(path) for name, path in pairs(self.save, "--save").items()}
+        job.timeout = job.timeout if self.timeout is None else self.timeout
+        job.seed = job.seed if self.seed is None else self.seed
+        return job
+
+    def _described(self, loads_metallib: bool, notify: "Notify", seen: "Seen") -> "Job":
+        from anymetal.jobs.document import holds_object
+        from anymetal.jobs.job import Argument, Job, parse_value
+        from anymetal.jobs.job_file import read_job
+        from anymetal.jobs.launches import archive, reader
+
+        def locate(name: str | Path) -> Path:
+            files.append(Path(name))
+            seen(files[-1])
+            return files[-1]
+
+        files: list[Path] = []
+        file, words = locate(self.file), self.words or []
+        is_saved = archive.is_launch(file)
+        if is_saved or file.suffix.lower() == ".json" or (not words and holds_object(file)):
+            if words:
+                kind = "a saved launch" if is_saved else "a job file"
+                raise InputError(f"{kind} names its own kernel and arguments, so '{words[0]}' has no place")
+            if is_saved:
+                return replace(reader.read_launch(file), files=(file,))
+            return read_job(file, notify, loads_metallib, seen)
+        if not words:
+            raise InputError(f"name the kernel to run; `anymetal list {shlex.quote(str(file))}` shows them")
+        arguments = []
+        for word in words[1:]:
+            if named := re.match(r"([A-Za-z_]\w*)=(.*)", word, re.DOTALL):
+                arguments.append(Argument("", named[1], parse_value(named[2], locate)))
+            else:
+                position = sum(isinstance(known.target, int) for known in arguments)
+                arguments.append(Argument("", position, parse_value(word, locate)))
+        return Job(file, words[0], compile_options(None, None, None, None), arguments, files=tuple(files))
+
+
+takes_job = takes_fields_of(JobOptions, come_first=True)
+
+
+def extent(text: str | None, option: str) -> list[int] | None:
+    if text is not None and not re.fullmatch(r"\d{1,20}( *[,x] *\d{1,20}){0,2}", text):
+        raise InputError(f"{option} takes one to three whole numbers, as in 64 or 16,16, not '{text}'")
+    return None if text is None else [int(number) for number in re.split("[,x]", text)]

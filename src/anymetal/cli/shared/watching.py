@@ -1,0 +1,91 @@
+"""`--watch`: does a verb's work again whenever a file that it read changes."""
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from anymetal.cli.shared.messages import note, print_error
+from anymetal.core.errors import CompileError, Error
+
+if TYPE_CHECKING:
+    from anymetal.jobs.job import Job
+
+# Polling also works on network and container mounts, and for a file that an editor replaces or has yet to create.
+POLL_SECONDS = 0.1
+_Stamp = tuple[int, int, int] | None
+
+
+class Files:
+    """What one round has read, as it was just before. An edit during the round so starts another."""
+
+    def __init__(self) -> None:
+        self._stamps: dict[Path, _Stamp] = {}
+        self._job: Job | None = None
+
+    def add(self, path: Path) -> None:
+        if not os.path.isdir(path):
+            self._stamps.setdefault(path, _stamp(path))
+
+    def add_job(self, job: "Job") -> None:
+        from anymetal.jobs.dependencies import source_files
+
+        self._job = job
+        for path in source_files(job):
+            self.add(path)
+
+    def wait_for_change(self, error: Error | None) -> Path:
+        """Returns once the files have been still for a moment, so that half of a save is not read."""
+        self._stamps |= {path: _stamp(path) for path in self._own_outputs() + self._folders(error)}
+        note(f"watching {len(self._stamps)} files; Ctrl-C stops")
+        last, changed = self._stamps, None
+        while True:
+            time.sleep(POLL_SECONDS)
+            now = {path: _stamp(path) for path in last}
+            if changed and now == last:
+                return changed
+            last, changed = now, changed or next((path for path in now if now[path] != last[path]), None)
+
+    def _own_outputs(self) -> list[Path]:
+        """An array may be saved over the file that it came from."""
+        saved = {os.path.realpath(path) for path in self._job.saves.values()} if self._job else set()
+        return [path for path in self._stamps if os.path.realpath(path) in saved]
+
+    def _folders(self, error: Error | None) -> list[Path]:
+        """After an error: where a missing header may appear, or the source that a .metallib stands for."""
+        if self._job is None:
+            folders = {path.parent for path in self._stamps if path.suffix == ".metallib"}
+            return [*folders, *(path for folder in folders for path in folder.glob("*.metal"))]
+        if not isinstance(error, CompileError):
+            return []
+        return [*{path.parent for path in self._stamps}, *map(Path, self._job.options.include_dirs)]
+
+
+def run(once: Callable[[Files | None], None], is_watching: bool) -> None:
+    """`once` tells the `Files` what it reads. While watching, an error is printed, and Ctrl-C is a success."""
+    if not is_watching:
+        once(None)
+        return
+    with contextlib.suppress(KeyboardInterrupt):
+        while True:
+            files, failure = Files(), None
+            try:
+                once(files)
+            except Error as error:
+                if not files._stamps:  # No edit could mend it.
+                    raise
+                print_error(error)
+                failure = error.with_traceback(None)  # which would keep the round's arrays alive
+            sys.stdout.flush()
+            note(f"{files.wait_for_change(failure)} changed")
+
+
+def _stamp(path: Path) -> _Stamp:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino

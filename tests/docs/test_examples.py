@@ -104,3 +104,16 @@ def verbs(group, path=()):
 @pytest.mark.parametrize("verb", list(verbs(ROOT_COMMAND)))
 def test_each_verbs_help_has_an_example_of_it(verb):
     assert verb in [parse(line) for line in COMMAND.findall(verb.help.replace("\\\n", ""))]
+
+
+@pytest.mark.parametrize("group", ["", "bench", "fleet", "fleet bench", "routes", "plugin"])
+def test_no_summary_is_cut_off_at_80_columns(group, monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "80")
+    ROOT_COMMAND.main([*group.split(), "--help"], "anymetal", standalone_mode=False)
+    summaries = capsys.readouterr().out.partition("Commands:\n")[2]
+    assert summaries and "..." not in summaries
+
+
+def test_help_loads_nothing_heavy():
+    loaded = run(sys.executable, "-c", "import sys, anymetal.cli; print(*sys.modules)").split()
+    assert not {"numpy", "pluggy", "rich", "anymetal.runtime", "anymetal.compiler"} & {*loaded}

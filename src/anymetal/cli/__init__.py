@@ -3,9 +3,11 @@
 import io
 import os
 import sys
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 import typer
+import typer.core
 
 import anymetal
 from anymetal.cli import bench, fleet, lsp, spellings
@@ -15,38 +17,48 @@ from anymetal.cli.kernels import check, compile_files, debug, diff, list_kernels
 from anymetal.cli.ops import routes, search
 from anymetal.cli.plugins import added_verbs, managing
 from anymetal.cli.shared.messages import exit_status, print_error
+from anymetal.cli.shared.options import HELP_SETTINGS
+from anymetal.cli.shared.signatures import Verb
 from anymetal.plugins import active as plugins
 
-app = typer.Typer(
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-app.command("devices")(devices.devices)
-app.command("doctor")(doctor.doctor)
-app.command("list")(list_kernels.list_kernels)
-app.command("compile")(compile_files.compile_files)
-app.command("run")(run.run)
-app.command("check")(check.check)
-app.command("schema")(schema.schema)
-app.command("profile")(profile.profile)
-app.command("debug")(debug.debug)
-app.command("test")(test.test)
-app.command("tune")(tune.tune)
-app.add_typer(routes.app, name="routes")
-app.command("search")(search.search)
-app.command("diff")(diff.diff)
-app.add_typer(bench.app, name="bench")
-app.add_typer(fleet.app, name="fleet")
-app.command("compare")(compare.compare)
-app.command("load")(load.load)
-app.command("contend", context_settings={"allow_interspersed_args": False})(load.contend)
-app.command("lsp")(lsp.lsp)
-app.command("selftest")(selftest.selftest)
-app.add_typer(managing.app, name="plugin")
-app.command("update")(update.update)
-app.command("run reduction", hidden=True)(selftest.run_reduction)
+# In the order of `--help`: from a first run, through finding bugs and measuring, to upkeep.
+_VERBS: dict[str, Verb | typer.Typer] = {
+    "devices": devices.devices,
+    "list": list_kernels.list_kernels,
+    "compile": compile_files.compile_files,
+    "run": run.run,
+    "check": check.check,
+    "debug": debug.debug,
+    "test": test.test,
+    "diff": diff.diff,
+    "profile": profile.profile,
+    "bench": bench.app,
+    "compare": compare.compare,
+    "tune": tune.tune,
+    "fleet": fleet.app,
+    "search": search.search,
+    "routes": routes.app,
+    "load": load.load,
+    "contend": load.contend,
+    "lsp": lsp.lsp,
+    "schema": schema.schema,
+    "plugin": managing.app,
+    "doctor": doctor.doctor,
+    "selftest": selftest.selftest,
+    "update": update.update,
+    "run reduction": selftest.run_reduction,
+}
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "contend": {"context_settings": {"allow_interspersed_args": False}},
+    "run reduction": {"hidden": True},
+}
+
+
+class _InOrder(typer.core.TyperGroup):
+    """Typer would list the verbs that have verbs of their own last."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [name for name in _VERBS if name in self.commands]
 
 
 def _print_version(wanted: bool) -> None:
@@ -55,7 +67,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     _: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -63,23 +74,51 @@ def _root(
 ) -> None:
     """Run unmodified Metal compute kernels on an Apple GPU, an NVIDIA GPU or any CPU.
 
+    `anymetal VERB --help` has an example of each verb.
+
     Exit status: 0 success, 1 the kernel or a test is at fault, 2 bad usage or input, 3 device or toolchain failure.
     """
 
 
-def _verbs() -> set[str | None]:
-    return {each.name for each in app.registered_commands} | {each.name for each in app.registered_groups}
+def _app_of(verbs: Mapping[str, Verb | typer.Typer]) -> typer.Typer:
+    root = typer.Typer(
+        cls=_InOrder,
+        callback=_root,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings=HELP_SETTINGS,
+    )
+    for name, verb in verbs.items():
+        if isinstance(verb, typer.Typer):
+            root.add_typer(verb, name=name)
+        else:
+            root.command(name, **_SETTINGS.get(name, {}))(verb)
+    return root
+
+
+app = _app_of(_VERBS)
+
+
+def _app_for(words: list[str]) -> typer.Typer:
+    """Typer builds the parser of every verb that it is given, which for all of them is a third of the start."""
+    if words[0] in _VERBS:
+        return _app_of({words[0]: _VERBS[words[0]]})
+    if words[0] not in ("-h", "--help") or "_ANYMETAL_COMPLETE" in os.environ:
+        return app
+    groups = {name: typer.Typer(help=verb.info.help) for name, verb in _VERBS.items() if isinstance(verb, typer.Typer)}
+    return _app_of(_VERBS | groups)
 
 
 def main() -> None:
-    words = spellings.normalised(sys.argv[1:], bench.VERBS, _verbs())
+    words = spellings.normalised(sys.argv[1:], bench.VERBS, _VERBS)
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
         sys.stdout.reconfigure(errors="backslashreplace")  # Names come from files, in any script.
     plugins.keep_stdout_for_results()
     try:
-        added_verbs.run_if_added(sys.argv[1:], _verbs())
+        added_verbs.run_if_added(sys.argv[1:], _VERBS)
         added_verbs.note_hooks_in_timings(words)
-        app(words, prog_name="anymetal")
+        _app_for(words)(words, prog_name="anymetal")
     except anymetal.Error as error:
         print_error(error)
         sys.exit(exit_status(error))

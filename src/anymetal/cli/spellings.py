@@ -7,7 +7,7 @@ from collections.abc import Collection
 _SWITCHES = {"-h", "--help", "--json", "--cold", "--fast-fp8", "--no-clamp", "--quick", "--restore", "--watch"}
 
 
-def normalised(words: list[str], benchmarks: Collection[str], verbs: Collection[str | None]) -> list[str]:
+def normalised(words: list[str], benchmarks: Collection[str], verbs: Collection[str]) -> list[str]:
     verb, rest = words[0] if words else "help", words[1:]
     if verb in ("help", "-help"):
         return [*normalised(rest, benchmarks, verbs), "--help"] if rest and rest[0] != "help" else ["--help"]

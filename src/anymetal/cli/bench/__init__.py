@@ -25,8 +25,8 @@ VERBS: dict[str, Verb] = {
 app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
-    help="Measure a device, or time your own kernel with `anymetal bench FILE ...`.\n\n"
-    "Every result is verified, and a wrong one gives exit status 1.",
+    help="Time your own kernel, or measure a device.\n\n"
+    "`anymetal bench FILE ...` times a kernel. Every result is verified, and a wrong one gives exit status 1.",
 )
 for _name, _verb in VERBS.items():
     app.command(_name)(_verb)

@@ -27,7 +27,9 @@ def cosine(
     warmup: Warmup = 3,
     cold: Cold = False,
 ) -> None:
-    """A top-k cosine search, with its recall and its largest score error against float64.
+    """A top-k cosine search.
+
+    The row has its recall and its largest score error against float64.
 
     \b
     Example:

@@ -159,7 +159,7 @@ def scan(
     cold: Cold = False,
     no_clamp: NoClamp = False,
 ) -> None:
-    """An exclusive prefix sum of uint32, by the route that am.ops.scan takes.
+    """An exclusive prefix sum of uint32, by am.ops.scan.
 
     \b
     Example:
@@ -221,7 +221,9 @@ def matmul_sweep(
     warmup: Warmup = 3,
     cold: Cold = False,
 ) -> None:
-    """The naive product in four group sizes, then the three tiled ones.
+    """Four naive products, then the three tiled ones.
+
+    The naive ones differ in their group size.
 
     \b
     Example:

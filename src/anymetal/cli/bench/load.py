@@ -77,9 +77,9 @@ def contend(
     style: FormatOption = Format.human,
     as_json: Json = False,
 ) -> None:
-    """Run the load alone, a command alone, then both, and say how much each slows the other.
+    """Measure how much `load` and a command slow each other.
 
-    The command's output goes to stderr. The exit status is 1 if it fails.
+    It runs each alone, then both. The command's output goes to stderr. The exit status is 1 if it fails.
 
     \b
     Examples:

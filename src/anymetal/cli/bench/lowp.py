@@ -33,7 +33,9 @@ def lowp(
     warmup: Warmup = 3,
     cold: Cold = False,
 ) -> None:
-    """A low-precision product: packing, the product and its epilogue, apart and together.
+    """A low-precision product, stage by stage.
+
+    It times packing, the product and its epilogue, apart and together.
 
     \b
     Example:

@@ -27,7 +27,9 @@ def bench_all(
     style: FormatOption = Format.human,
     as_json: Json = False,
 ) -> None:
-    """Run every benchmark, and write an HTML report with plots and a roofline.
+    """Measure the device, and write an HTML report.
+
+    It runs bandwidth, transfer, latency, a sum, scan and matmul, and draws plots and a roofline.
 
     \b
     Example:

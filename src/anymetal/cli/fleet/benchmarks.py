@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
-    help="Measure every host, or time your own kernel on each with `anymetal fleet bench FILE ...`.\n\n"
+    help="Time your own kernel on every host, or measure each.\n\n`anymetal fleet bench FILE ...` times a kernel.\n\n"
     "\b\nExample:\n  anymetal fleet bench matmul --reps 5 --scheduler tcp://127.0.0.1:8786",
 )
 

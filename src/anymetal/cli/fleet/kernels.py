@@ -107,8 +107,9 @@ def fleet_diff(
     save_launch: Path | None,
     style: Format,
 ) -> None:
-    """Run one kernel on the same inputs on every host, and show where the results differ.
+    """Show where a kernel's results differ between hosts.
 
+    All get the same inputs.
     By default every device of every host is compared with a saved launch's results, or else the first host's CPU.
 
     \b

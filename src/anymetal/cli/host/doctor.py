@@ -6,9 +6,9 @@ from anymetal.report.formats import Format
 
 
 def doctor(style: FormatOption = Format.human) -> None:
-    """Check the toolchains and drivers, and run a kernel on each device.
+    """Check the toolchains, the drivers and each device.
 
-    The exit status is 3 only if no device can run one. The JSON is the host's fingerprint.
+    It runs a kernel on each. The exit status is 3 only if no device can run one. The JSON is the host's fingerprint.
 
     \b
     Example:

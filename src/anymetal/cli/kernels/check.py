@@ -25,10 +25,10 @@ def check(
     ] = 0,
     style: Annotated[FindingsFormat, typer.Option("--format", help="How to print findings.")] = FindingsFormat.human,
 ) -> None:
-    """Run one kernel on the CPU, and report its races, overruns and other bugs by line.
+    """Find a kernel's races, overruns and other bugs, by line.
 
-    It takes the arguments of `run`. Use empty:SHAPE for an output, to find reads of what nothing wrote. The exit
-    status is 1 if there is an error, and 0 for warnings alone.
+    It takes the arguments of `run`, and runs on the CPU. Use empty:SHAPE for an output, to find reads of what nothing
+    wrote. The exit status is 1 if there is an error, and 0 for warnings alone.
 
     \b
     Examples:

@@ -26,10 +26,11 @@ def diff(
     save_launch: SaveLaunch = None,
     style: FormatOption = Format.human,
 ) -> None:
-    """Run one kernel on several devices with the same inputs, and show where the results differ.
+    """Show where a kernel's results differ between devices.
 
-    It takes the arguments of `run`. By default it compares all devices here, or a saved launch's recorded results
-    with the best device. The exit status is 1 if they differ by more than the tolerance, which is by default none.
+    It takes the arguments of `run`, and gives every device the same inputs. By default it compares all devices here,
+    or a saved launch's recorded results with the best device. The exit status is 1 if they differ by more than the
+    tolerance, which is by default none.
 
     \b
     Examples:

@@ -18,7 +18,9 @@ def list_kernels(
     std: Std = None,
     style: FormatOption = Format.human,
 ) -> None:
-    """List a file's kernels, their arguments, struct layouts and function constants.
+    """List a file's kernels and their arguments.
+
+    It also shows struct layouts and function constants.
 
     \b
     Example:

@@ -38,10 +38,10 @@ def profile(
     gpumkat_outputs: Annotated[bool, typer.Option("--gpumkat-outputs", hidden=True)] = False,
     style: FormatOption = Format.human,
 ) -> None:
-    """Time one kernel, count its work by line, model its caches, and give advice.
+    """Time one kernel, count its work by line, and give advice.
 
-    It takes the arguments of `run`. `anymetal JOB.json` is this command, writing KERNEL_profile.html and
-    gpumkat_trace.json.
+    It takes the arguments of `run`, and also models the caches. `anymetal JOB.json` is this command, writing
+    KERNEL_profile.html and gpumkat_trace.json.
 
     \b
     Examples:

@@ -45,7 +45,7 @@ def tune(
     device: DeviceOption = None,
     style: FormatOption = Format.human,
 ) -> None:
-    """Search defines, function constants and group sizes for the fastest that gives the right results.
+    """Find a kernel's fastest defines, constants and group size.
 
     It takes the arguments of `run`, and verifies each candidate against that job as it is written. With nothing to
     vary, it tries the usual group sizes. After an interruption the same command goes on where it stopped.

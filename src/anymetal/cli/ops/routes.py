@@ -34,7 +34,7 @@ def learn(
     output: _Ledger = None,
     device: DeviceOption = None,
 ) -> None:
-    """Measure in several new processes, seal the reports, and show the ledger.
+    """Measure in several processes, then seal and show the ledger.
 
     \b
     Example:
@@ -77,7 +77,9 @@ def measure(
 
 @app.command()
 def seal(reports: Annotated[list[Path], typer.Argument(metavar="REPORT...")], output: _Ledger = None) -> None:
-    """Decide from the reports of separate runs, and write a ledger in place of the last.
+    """Decide from the reports of separate runs, and write a ledger.
+
+    It takes the place of the last.
 
     \b
     Example:

@@ -35,7 +35,9 @@ def search(
         Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write there. A .npz has scores and ids.")
     ] = None,
 ) -> None:
-    """Find the vectors that are nearest each query by cosine similarity, exactly. Ids count from 0.
+    """Find the vectors nearest each query by cosine similarity.
+
+    The search is exact. Ids count from 0.
 
     \b
     Example:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import typer
 
 from anymetal.cli.shared.messages import note
+from anymetal.cli.shared.options import HELP_SETTINGS
 from anymetal.core.errors import Error
 from anymetal.plugins import active
 
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from anymetal.plugins.finding import Plugin
     from anymetal.plugins.registry import Registry
 
-Verbs = Collection[str | None]
 _NAME = re.compile(r"[a-z][a-z0-9_-]*")
 _MEASURING = ("bench", "tune", "routes", "profile", "load", "contend")
 
@@ -27,7 +27,7 @@ class Command(NamedTuple):
     summary: str
 
 
-def commands_of(registry: "Registry", verbs: Verbs) -> dict[str, Command]:
+def commands_of(registry: "Registry", verbs: Collection[str]) -> dict[str, Command]:
     """A name that is taken costs the plugin only that command, since a new release may take any."""
     found: dict[str, Command] = {}
     for plugin, commands in registry.call("commands", _parsers, dict):
@@ -40,7 +40,7 @@ def commands_of(registry: "Registry", verbs: Verbs) -> dict[str, Command]:
     return found
 
 
-def run_if_added(words: list[str], verbs: Verbs) -> None:
+def run_if_added(words: list[str], verbs: Collection[str]) -> None:
     """Exits if `words` are a plugin's command."""
     if len(words) > 1 and words[0] in ("help", "-help"):
         words = [*words[1:], "--help"]
@@ -80,7 +80,7 @@ def _parsers(result: object) -> dict[str, tuple[Any, str]]:
 
 def _parser(function: Callable[..., object]) -> Any:
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
-    app.command(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})(function)
+    app.command(context_settings=HELP_SETTINGS)(function)
     parser = typer.main.get_command(app)
     call = parser.callback
     assert call

@@ -12,6 +12,8 @@ from anymetal.report.formats import Format
 if TYPE_CHECKING:
     from anymetal.compiler.options import Options
 
+HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print results.")]
 Json = Annotated[bool, typer.Option("--json", help="The same as --format json.")]
 DeviceOption = Annotated[str | None, typer.Option("--device", metavar="NAME", help="auto, cpu, metal, cuda or cuda:N.")]

@@ -13,6 +13,7 @@ from tests.profiler.tracing import count, line_with
 from tests.support.kernels import EXAMPLES, build
 
 SOURCE = """
+constant bool POLLS [[function_constant(0)]];
 #define ID uint i [[thread_position_in_grid]]
 kernel void gather(device const float* in, device const uint* at, device float* out, device atomic_uint* bins, ID) {
     threadgroup float tile[512];
@@ -58,12 +59,23 @@ kernel void invert(texture2d<float> in, texture2d<float, access::write> out, uin
 kernel void smoothed(texture2d<float> in, device float4* out, ID) {
     constexpr sampler smooth(filter::linear);
     out[i] = 2 * in.sample(smooth, float2(0.4));
+    out[i] += in.read(uint2(3, 2));
 }
 kernel void product(device const float* a, device float* c) {
     simdgroup_float8x8 m, sum;
     simdgroup_load(m, a, 8);
     simdgroup_multiply(sum, m, m);
     simdgroup_store(sum, c, 8);
+}
+struct Table { device const float4* rows; constant float* scales; };
+kernel void indirect(constant Table& table, device const float* flat, device float4* out, ID) {
+    float own[3] = {1, 2, 3};
+    out[i] = table.rows[i] * table.scales[i] * own[i % 3];
+    out[2 + i] = ((device const float4*)flat)[i];
+}
+kernel void drain(device atomic_uint* next, device float* out, ID) {
+    if (POLLS && atomic_load_explicit(next, memory_order_relaxed) >= 500) return;
+    for (uint at; (at = atomic_fetch_add_explicit(next, 1, memory_order_relaxed)) < 500;) out[at] = 1;
 }
 kernel void chain(device atomic_uint* done, uint group [[threadgroup_position_in_grid]]) {
     while (group && !atomic_load_explicit(done + group - 1, memory_order_relaxed)) {}
@@ -146,7 +158,22 @@ def test_textures_count_their_pixels(lib, cpu):
     assert (counted["texture_bytes_read"], counted["texture_bytes_written"], counted["flops"]) == (140, 140, 140)
     assert counted["device_bytes_read"] == counted["constant_bytes_read"] == 0
     filtered = count(lib.smoothed, pictures[0], floats(1, 4), threads=1)
-    assert (filtered["texture_bytes_read"], filtered["flops"]) == (16, 4)
+    assert (filtered["texture_bytes_read"], filtered["flops"], filtered["constant_bytes_read"]) == (20, 8, 0)
+
+
+def test_members_keep_their_space_and_half_an_overrun_is_not_counted(lib):
+    table = {"rows": floats(2, 4), "scales": floats(2)}
+    counted = count(lib.indirect, table, floats(6), floats(4, 4), threads=2)
+    assert counted["constant_bytes_read"] == 2 * (8 + 8 + 4)
+    assert line_with(counted, "table.rows")["device_bytes_read"] == 2 * 16
+    assert line_with(counted, "flat)[i]")["device_bytes_read"] == 16
+
+
+@pytest.mark.parametrize("polls", [False, True])
+def test_a_sample_does_not_multiply_a_work_queue(lib, polls):
+    kernel = lib.kernel("drain", constants={"POLLS": polls})
+    counted = count(kernel, np.zeros(1, np.uint32), floats(500), groups=(8, 8), group_size=32, sample=5)
+    assert (counted["traced_groups"], counted["device_bytes_written"]) == (5, 2000)
 
 
 def test_a_matrix_product_counts_its_flops(lib):

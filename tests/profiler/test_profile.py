@@ -126,3 +126,14 @@ def test_an_overrun_is_told_and_not_counted(cpu):
     kernel, x = build(cpu, SOURCE).stride, cpu.zeros(1000)
     with pytest.warns(UserWarning, match=r":4: .*not counted"):
         assert am.profile(kernel, x[:33], cpu.zeros(3), threads=3).counted["device_bytes_read"] == 20
+
+
+@pytest.mark.parametrize(("mode", "is_restored"), [(0, True), (1, True), (2, False)])
+def test_a_kernel_is_not_launched_on_inputs_that_it_has_changed(cpu, mode, is_restored):
+    """The first would crash. The second gives the same results each time, as an in-place sort does."""
+    source = """kernel void k(device atomic_uint* count, device float* out, constant uint& mode) {
+        if (mode == 0) out[ulong(atomic_fetch_add_explicit(count, 1, memory_order_relaxed)) << 40] = 1;
+        else out[0] = mode == 1 ? max(out[0], 1.f) : 1;
+    }"""
+    profile = am.profile(build(cpu, source).k, np.zeros(1, np.uint32), np.zeros(1, np.float32), mode, threads=1)
+    assert profile.measured["inputs_restored"] == is_restored

@@ -28,6 +28,7 @@ from anymetal.sanitizer.observer import Observer
 from anymetal.sanitizer.sites import MAX_SITES, Edits, Site, Sites
 from anymetal.sanitizer.wraps import follow_wraps
 
+UNNAMED_CONSTANT = "a constant"  # one of Clang's own, such as a string or a local's first value
 _HERE = Path(__file__).parent
 _TABLES = "am_tables"
 _INLINE = [*specialise.INLINE, "sccp", *specialise.INLINE]  # Again, for function pointers that have become known.
@@ -233,6 +234,6 @@ class _Objects:
     def _of_global(self, name: str) -> int:
         if name not in self._numbers:
             kind = self._module.globals[name].type
-            declared = self._declared.get(name) or Declared("a constant", self._element_bytes(kind), [])
+            declared = self._declared.get(name) or Declared(UNNAMED_CONSTANT, self._element_bytes(kind), [])
             self._numbers[name] = self._add("threadgroup" if name in self._shared else "table", kind, declared)
         return self._numbers[name]

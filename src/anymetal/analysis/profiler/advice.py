@@ -43,7 +43,8 @@ def _uncoalesced(counted: Counts) -> Iterator[dict[str, Any]]:
         if sectors >= 2 * needed > 0 and is_lost and _matters(sectors - needed, counted):
             message = (
                 f"{accesses} are not coalesced: they touch {sectors:,} sectors where {needed:,} would do. "
-                "Let neighbouring threads access neighbouring addresses, or reorder through threadgroup memory."
+                "Let neighbouring threads access neighbouring addresses, in groups at least 32 wide, "
+                "or reorder through threadgroup memory."
             )
             yield _at(line, message, **{f"device_sectors_{way}": sectors, f"needed_sectors_{way}": needed})
 

@@ -53,7 +53,7 @@ def profile_job(
         trace = _trace(plain, notify, models, most_groups)
     counted = trace and counts.counted(trace)
     with timeline.span("Measure", PROFILER):
-        measured = measuring.measure_job(plain, device, counted or {})
+        measured = measuring.measure_job(plain, device, counted or {}, trace.read_arrays if trace else None)
     if trace and counted:
         modelled = modelling.modelled(trace, counted, models, job.settings.low_end)
         found = advice.advise(counted, advice.RULES | plugins.advice_rules())

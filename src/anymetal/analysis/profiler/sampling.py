@@ -13,7 +13,7 @@ _RUNS = 16
 
 def first_groups(counts: Size3, wanted: int) -> Sample:
     """For a kernel whose groups may wait for earlier ones."""
-    return dict.fromkeys(range(wanted), math.prod(counts) / wanted)
+    return _first_apart(dict.fromkeys(range(wanted), math.prod(counts) / wanted), math.prod(counts))
 
 
 def spread_groups(counts: Size3, wanted: int) -> Sample:
@@ -38,7 +38,16 @@ def spread_groups(counts: Size3, wanted: int) -> Sample:
             for at in range(start, start + length):
                 position = [span[step] for span, step in zip(part, position_in(at, sizes), strict=True)]
                 sample[flat_index(position, counts)] = (end - first) / length
-    return dict(sorted(sample.items()))
+    return _first_apart(dict(sorted(sample.items())), total)
+
+
+def _first_apart(sample: Sample, total: int) -> Sample:
+    """The first group stands only for itself. It often has work of its own, and in a trace it empties a work queue."""
+    if sample.get(0) == 1 or len(sample) == 1:
+        return sample
+    others = list(sample.items())[1:]
+    scale = (total - 1) / sum(weight for _, weight in others)
+    return {0: 1.0} | {group: weight * scale for group, weight in others}
 
 
 def _ends_and_middle(count: int) -> list[range]:

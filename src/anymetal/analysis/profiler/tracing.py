@@ -1,5 +1,6 @@
 """Runs a job on the CPU in lockstep, and collects the raw counts. native/state.h has the other side of the layouts."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,11 +20,14 @@ from anymetal.core.reflection import EntryPoint
 from anymetal.core.types import Pointer, TensorType, round_up
 from anymetal.jobs import job as jobs
 from anymetal.runtime import discovery
+from anymetal.runtime.block import BlockBuilder
+from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.checking import CheckedLaunch
 from anymetal.runtime.kernel import Kernel
+from anymetal.runtime.texture import Texture
 from anymetal.sanitizer.checks import Checks
-from anymetal.sanitizer.instrument import instrumented
-from anymetal.sanitizer.session import Session
+from anymetal.sanitizer.instrument import UNNAMED_CONSTANT, instrumented
+from anymetal.sanitizer.session import Memory, Session
 from anymetal.sanitizer.source_lines import SourceLines
 
 SECTOR_BYTES, MAX_LEVELS = 32, 3
@@ -44,7 +48,7 @@ MAX_SAMPLE = 1 << 16
 _EFFORT = 100_000_000  # in events, so that the sample is the same on every machine
 _EFFORT_OF_A_THREAD = 8
 _MAX_STEPS = 1 << 34
-_REQUESTS_BYTES, _SEEN_BYTES = 288 << 14, 8 << 18
+_REQUESTS_BYTES, _SEEN_BYTES, _LAST_PIXEL_BYTES = 288 << 14, 8 << 18, 32
 _KEPT_ALIGNMENT = 16  # Past it, where NumPy puts an array is chance.
 _LARGEST_CONSTANTS = 64 << 10  # Larger ones go through the data caches.
 
@@ -56,6 +60,7 @@ class Trace:
     traced_groups: int
     effort: int
     footprint: int  # the bytes of the arrays that go through the caches
+    read_arrays: set[str]  # the names of those that a traced thread read
     notes: dict[str, Any]  # Tracer's
     source: SourceLines
     stretches: NDArray[np.float64]  # threads and SIMD groups
@@ -98,18 +103,19 @@ def _run(job: jobs.Job, kernel: Kernel, models: Sequence[DeviceModel], group_cou
     def table(*shape: int) -> NDArray[np.float64]:
         return session.reserve(8 * math.prod(shape)).view(np.float64).reshape(shape)
 
-    accesses, objects = len(notes["accesses"]), _object_rows(kernel, session)
+    accesses, objects = len(notes["accesses"]), _object_table(kernel, builder, session)
     stretches, branches = table(len(notes["stretches"]), 6), table(len(notes["branches"]), 4)
     traffic, service = table(accesses, len(SPACES), len(TRAFFIC)), [table(accesses, 2 * MAX_LEVELS + 3) for _ in models]
     words = [
         session.pin(list(sample.values()), np.float64) if sample else 0,
-        session.pin(objects, np.uint64),
+        objects.ctypes.data,
         stretches.ctypes.data,
         branches.ctypes.data,
-        session.pin([(flags, 0, 0, 0, 0) for _, flags in notes["accesses"]], np.uint64),
+        session.pin([(flags, line, 0, 0, 0, 0) for line, flags in notes["accesses"]], np.uint64),
         traffic.ctypes.data,
         session.reserve(_REQUESTS_BYTES).ctypes.data,
         session.reserve(_SEEN_BYTES).ctypes.data,
+        session.reserve(_LAST_PIXEL_BYTES * shape.grid.threads_per_group).ctypes.data,
         session.pin([_model_row(session, *pair) for pair in zip(models, service, strict=True)], np.uint64),
         len(models),
         *(0, 0),  # the requests of this turn, and the effort
@@ -123,13 +129,14 @@ def _run(job: jobs.Job, kernel: Kernel, models: Sequence[DeviceModel], group_cou
     for hang in (finding for finding in findings if finding.kind == "hang"):
         raise KernelFault(f"kernel '{kernel.name}' did not end when traced:\n{explained(hang)}", [hang])
     overruns = [finding for finding in findings if finding.kind == "out-of-bounds"]
-    footprint = sum(memory.size for memory, (*_, is_cached) in zip(session.objects, objects, strict=True) if is_cached)
+    cached, read = (list(itertools.compress(session.objects, flags)) for flags in objects[:, 2:].T)
     return Trace(
         kernel=kernel._entry,
         grid=shape.grid,
         traced_groups=len(sample) if sample else total,
         effort=int(state[-1]),
-        footprint=footprint,
+        footprint=sum(memory.size for memory in cached),
+        read_arrays={name for name, array in prepared.resident.items() if _overlaps(array, read)},
         notes=notes,
         source=launch.lines,
         stretches=stretches[:, :2],
@@ -140,24 +147,39 @@ def _run(job: jobs.Job, kernel: Kernel, models: Sequence[DeviceModel], group_cou
     )
 
 
-def _object_rows(kernel: Kernel, session: Session) -> list[tuple[int, int, bool]]:
+def _overlaps(array: Buffer | Texture, objects: list[Memory]) -> bool:
+    buffer = array._memory if isinstance(array, Texture) else array
+    assert buffer is not None
+    return any(-buffer.nbytes < buffer._address - memory.address < memory.size for memory in objects)
+
+
+def _object_table(kernel: Kernel, builder: BlockBuilder, session: Session) -> NDArray[np.uint64]:
     """Each array starts a cache line, as on a GPU, and those that overlap still do."""
     declared = {
         number: parameter.type.space
         for number, parameter in enumerate(kernel._entry.resources, 1)
         if isinstance(parameter.type, Pointer) and not isinstance(parameter.type, TensorType)
     }
-    rows, placed = {}, 0
+    last_parameter = len(kernel._entry.resources) + 1  # the shader log
+    members = {named.path: named.kind.space for named in builder.named if type(named.kind) is Pointer}
+    rows, placed = np.zeros((len(session.objects), 4), np.uint64), 0  # each a Traced
     for start, end, numbers in merge_ranges((memory.address, memory.size) for memory in session.objects):
         shift = round_up(placed, 512) + start % _KEPT_ALIGNMENT - start
         placed = end + shift
         for number in numbers:
             memory = session.objects[number]
-            is_variable = number > len(kernel._entry.resources) + 1 and memory.space == "table"
-            space = declared.get(number, "constant" if is_variable else memory.space)
+            space = declared.get(number, memory.space)
+            if memory.space == "device":  # So is a `constant` member of an argument buffer, to the sanitizer.
+                space = members.get(memory.name, space)
+            elif memory.space == "table" and number > last_parameter and memory.name != UNNAMED_CONSTANT:
+                space = "constant"
             is_cached = space in ("device", "texture") or (space == "constant" and memory.size > _LARGEST_CONSTANTS)
-            rows[number] = SPACES.index(space) if space in SPACES else len(SPACES), memory.address + shift, is_cached
-    return [rows[number] for number in sorted(rows)]
+            rows[number, :3] = (
+                SPACES.index(space) if space in SPACES else len(SPACES),
+                memory.address + shift,
+                is_cached,
+            )
+    return rows
 
 
 def _model_row(session: Session, model: DeviceModel, service: NDArray[np.float64]) -> list[int]:

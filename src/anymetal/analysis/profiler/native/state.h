@@ -9,7 +9,7 @@ constexpr u64 SECTOR_BYTES = 32, MAX_LEVELS = 3, MAX_REQUESTS = 1 << 14, SEEN_SL
 enum AddressSpace : u64 { IN_DEVICE, IN_CONSTANT, IN_THREADGROUP, IN_TEXTURE, UNTRACED };
 
 // A sanitizer's object. Its address is made up, so that no count depends on where the host put it.
-struct Traced { AddressSpace space; u64 address, is_cached; };
+struct Traced { AddressSpace space; u64 address, is_cached, was_read; };
 
 // Of one instruction in one address space.
 struct Traffic { double accesses, bytes, requests, sectors, needed, scattered, new_sectors, passes, conflicts, collisions; };
@@ -31,20 +31,24 @@ struct Request {
 static_assert(sizeof(Request) == 288);
 
 // An instruction that reads or writes.
-struct Accessor { u64 flags, turn, lane; Request *first, *latest; };
+struct Accessor { u64 flags, line, turn, lane; Request *first, *latest; };
+
+// A thread's latest access to a texture, since its last branch.
+struct LastPixel { u64 pointer, group, line, flags; };
 
 struct Level { u64 sets, ways, line_shift, is_per_unit; u64* lines; };
 struct Model { u64 units, level_count; Level levels[MAX_LEVELS]; Service* service; };
 
 struct Trace {
   const double* weights;  // of the chosen groups; null where all run
-  const Traced* objects;
+  Traced* objects;
   Stretch* stretches;
   Branch* branches;
   Accessor* accesses;
   Traffic (*traffic)[UNTRACED];
   Request* requests;
   u64* seen;
+  LastPixel* last_pixels;  // by thread
   Model* models;
   u64 model_count;
   u64 request_count, effort;

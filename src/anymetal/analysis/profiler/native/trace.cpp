@@ -30,6 +30,12 @@ static void join_request(u32 number, const Traced& object, u64 address, u32 byte
   access.lane = lane, access.latest = request;
 }
 
+static bool is_in_bounds(u64 pointer, u64 bytes) {
+  const Object& object = session->objects[pointer >> OBJECT_SHIFT];
+  u64 offset = address_in(pointer) - object.start;
+  return offset < object.size && bytes <= object.size - offset;
+}
+
 extern "C" {
 
 void am_count(u32 number) {
@@ -42,6 +48,7 @@ void am_count(u32 number) {
 
 void am_branch(u32 number, u32 way) {
   constexpr u64 PARTED = ~0ul;
+  trace().last_pixels[current->index].pointer = 0;
   Branch& branch = trace().branches[number];
   if (branch.turn != turn) branch.turn = turn, branch.way = way, branch.executions += weight();
   else if (branch.way != way && branch.way != PARTED) branch.way = PARTED, branch.divergent += weight();
@@ -52,15 +59,16 @@ void am_trace(u64 pointer, u32 number, u32 bytes, u32 request_bytes) {
   trace().effort++;
   u64 which = pointer >> OBJECT_SHIFT;
   if (which >= session->object_count || trace().objects[which].space == UNTRACED) return;
-  const Traced& object = trace().objects[which];
+  if (!is_in_bounds(pointer, bytes)) return;
+  Traced& object = trace().objects[which];
+  const Accessor& access = trace().accesses[number];
   u64 offset = address_in(pointer) - session->objects[which].start;
-  if (offset >= session->objects[which].size) return;
+  object.was_read |= access.flags & READS;
   // The library reads a pixel's word once for each channel, and a texture unit would not.
-  static u64 last_pixel, last_reader;
   if (object.space == IN_TEXTURE) {
-    u64 reader = (turn * LANES + current->index % LANES) * 4 + trace().accesses[number].flags;
-    if (last_pixel == pointer && last_reader == reader) return;
-    last_pixel = pointer, last_reader = reader;
+    LastPixel& last = trace().last_pixels[current->index];
+    if (last.pointer == pointer && last.group == group_number && last.line == access.line && last.flags == access.flags) return;
+    last = {pointer, group_number, access.line, access.flags};
   }
   Traffic& traffic = trace().traffic[number][object.space];
   traffic.accesses += weight(), traffic.bytes += bytes * weight();
@@ -70,8 +78,7 @@ void am_trace(u64 pointer, u32 number, u32 bytes, u32 request_bytes) {
 
 // A copy or a fill, in pieces of `width` bytes.
 void am_trace_run(u64 pointer, u32 number, u64 bytes, u64 width) {
-  u64 which = pointer >> OBJECT_SHIFT;
-  if (which >= session->object_count || bytes > session->objects[which].size) return;
+  if (pointer >> OBJECT_SHIFT >= session->object_count || !is_in_bounds(pointer, bytes)) return;
   for (u64 at = 0; at < bytes; at += width) am_trace(pointer + at, number, min(bytes - at, width), min(bytes - at, width));
 }
 

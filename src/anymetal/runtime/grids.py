@@ -104,7 +104,7 @@ def place_threadgroup_memory(
     entry: EntryPoint, facts: Facts, limits: Limits, given: Any
 ) -> tuple[tuple[int, ...], int]:
     """The offset of each threadgroup parameter, and the total bytes."""
-    parameters = [parameter for parameter in entry.parameters if parameter.kind == "threadgroup"]
+    parameters = entry.threadgroup_parameters
     if not isinstance(given, Mapping | None):
         given = (
             dict(enumerate(given)) if is_sequence(given) else {parameters[0].name if len(parameters) == 1 else 0: given}

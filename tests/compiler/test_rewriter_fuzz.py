@@ -93,6 +93,12 @@ def test_code_with_nothing_of_metal_keeps_its_tokens_and_lines(lines):
     assert str(source).split("\n")[1:] == [" ".join(line) for line in lines]
 
 
+def test_a_repair_stops_at_the_start_of_the_file():
+    source = translated(":: a").source
+    assert repair(source, [Diagnostic("error", COMPLAINTS[0], "k.metal", 1, 1, source.tokens[1])], set())
+    assert str(source).endswith(":: __am_self.a")
+
+
 def work(text):
     """Counts calls and characters, which unlike seconds are the same on every run."""
     calls = 0

@@ -25,7 +25,7 @@ def repair(source: Source, diagnostics: list[Diagnostic], done: set[tuple[int, s
 
 
 def _name_the_object(source: Source, _: Diagnostic, token: Token) -> bool:
-    while source[token.index - 1] == "::":
+    while token.index >= 2 and source[token.index - 1] == "::":
         token = source.tokens[token.index - 2]
     token.before += f"{SELF}."
     return True

@@ -10,6 +10,7 @@ SOURCE = """
 using namespace metal;
 kernel void square(device const float* x, device float* y, uint i [[thread_position_in_grid]]) { y[i] = x[i] * x[i]; }
 kernel void grow(device float* x, constant float& by, uint i [[thread_position_in_grid]]) { x[i] *= by; }
+kernel void append(device uint* count, device float* list) { list[ulong(count[0]++) << 40] = 1; }
 kernel void spin(device atomic_uint* flag) { while (!atomic_load_explicit(flag, memory_order_relaxed)) {} }
 kernel void brighten(texture2d<float, access::read_write> image, uint2 at [[thread_position_in_grid]]) {
   image.write(image.read(at) + 1, at);
@@ -30,6 +31,11 @@ def bench(cli, device):
         return result
 
     return run
+
+
+def test_with_restore_a_kernel_never_runs_on_its_own_results(bench):
+    result = bench("append", "zeros:1", "zeros:1", "--threads", 1, "--restore")
+    assert result.status == 0 and all(row["ok"] and row["inputs_restored"] for row in result.rows)
 
 
 def test_hot_and_cold_are_rows_of_their_own(bench):

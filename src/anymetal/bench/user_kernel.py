@@ -31,7 +31,8 @@ class UserKernel:
         self._restore = restorer(self._resident, inputs, self._first)
         for name in _newly_non_finite(inputs, self._first):
             notify(f"one launch leaves NaN or infinity in '{name}', which may change its speed")
-        trial()
+        if not restore:
+            trial()
         self._restores = restore or bool(changed(self._first, self._arrays()))
         self._restore()
         trial()

@@ -42,6 +42,15 @@ def test_a_short_run_for_each_thread_is_not_uncoalesced(cpu, stride, run, is_was
     assert found == [("uncoalesced", 5)] * is_wasteful
 
 
+def test_a_table_that_all_lanes_read_alike_needs_no_tile(cpu):
+    source = """kernel void k(device const float* table, device float* out, uint i [[thread_position_in_grid]]) {
+        float sum = 0;
+        for (uint at = 0; at < 64; at++) sum = sum * i + table[at];
+        out[i] = sum;
+    }"""
+    assert rules(count(build(cpu, source).k, cpu.zeros(64), cpu.zeros(256), threads=256)) == []
+
+
 @pytest.mark.parametrize("work", workloads.classic(12, 64), ids=lambda work: work.name)
 def test_the_classic_kernels_get_no_advice(work):
     assert rules(counted(workloads.KERNELS, work)) == []

@@ -89,7 +89,8 @@ def _contended_atomics(counted: Counts) -> Iterator[dict[str, Any]]:
 def _repeated_reads(counted: Counts) -> Iterator[dict[str, Any]]:
     read, distinct = counted["device_bytes_read"], counted["distinct_sectors_read"] * SECTOR_BYTES
     is_tiled = counted["threadgroup_requests"] or any(line["moves_matrices"] for line in counted["lines"])
-    if read >= 12 * distinct > 0 and read >= 128 * counted["threads"] and not is_tiled:
+    is_broadcast = counted["device_sectors_read"] < 1.5 * counted["device_requests"]  # which a cache serves as well
+    if read >= 12 * distinct > 0 and read >= 128 * counted["threads"] and not (is_tiled or is_broadcast):
         line = max(counted["lines"], key=lambda line: line["device_bytes_read"])
         message = (
             f"A threadgroup reads each byte of device memory {read / distinct:.0f} times, {read:,} bytes in all. "

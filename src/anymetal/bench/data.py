@@ -1,12 +1,12 @@
 """Random inputs, the room for them, and checking outputs."""
 
-import os
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from anymetal.core.errors import InputError
+from anymetal.jobs.inputs import machine_memory
 from anymetal.runtime.device import Device
 
 
@@ -28,7 +28,7 @@ def require_room(device: Device, what: str, on_device: int, on_host: int) -> Non
     capabilities = device._backend.capabilities
     if capabilities.shares_host_memory:
         on_host += on_device
-    host_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    host_bytes = machine_memory()
     for place, needed, size in ((device.name, on_device, capabilities.memory_bytes), ("the host", on_host, host_bytes)):
         if needed > 0.8 * size:
             raise InputError(f"{what} needs {needed >> 20:,} MiB on {place}, over 80% of its {size >> 20:,} MiB")

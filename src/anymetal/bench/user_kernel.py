@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from anymetal.bench.restoring import Arrays, arrays_of, changed, restorer
+from anymetal.bench.restoring import Arrays, changed, restorer
 from anymetal.bench.result import Result, rates
 from anymetal.bench.timing import Stopping, measure
 from anymetal.core.errors import InputError
@@ -19,16 +19,16 @@ class UserKernel:
 
     def __init__(self, job: jobs.Job, device: Device, restore: bool, notify: jobs.Notify) -> None:
         prepared = jobs.prepare(job, jobs.kernel_of(replace(job, timeout=None), device), notify)
-        self.name, self._device, self._resident = prepared.kernel.name, device, prepared.resident
+        self.name, self._device, self._arrays = prepared.kernel.name, device, prepared.arrays
         if prepared.kernel._code().logs:
             raise InputError(f"'{self.name}' calls os_log, which makes every launch wait; time it without that")
-        self._launch = prepared.kernel._bound(prepared.positional, prepared.bindings, prepared.grid)
+        self._launch = prepared.bound()
         self._can_record = not prepared.kernel._checks
         # Only the trials have the timeout, since a kernel that can be stopped is slower.
         guarded = replace(prepared, kernel=prepared.kernel.options(timeout=job.timeout))
-        trial, inputs = guarded.kernel._bound(prepared.positional, prepared.bindings, prepared.grid), self._arrays()
+        trial, inputs = guarded.bound(), self._arrays()
         self._first = jobs.execute(guarded).arrays
-        self._restore = restorer(self._resident, inputs, self._first)
+        self._restore = restorer(prepared.resident, inputs, self._first)
         for name in _newly_non_finite(inputs, self._first):
             notify(f"one launch leaves NaN or infinity in '{name}', which may change its speed")
         if not restore:
@@ -73,9 +73,6 @@ class UserKernel:
                 "checked_against": "first launch" if self._is_repeatable else "NaN and infinity",
             },
         )
-
-    def _arrays(self) -> Arrays:
-        return arrays_of(self._resident)
 
     def _differences(self, arrays: Arrays) -> list[str]:
         """Within the usual tolerance, since atomic sums of floats come in any order."""

@@ -10,8 +10,7 @@ from anymetal.compiler import includes
 from anymetal.core.errors import InputError
 from anymetal.jobs.config.settings import Settings
 from anymetal.jobs.inputs import Picture
-from anymetal.jobs.job import Argument, Job
-from anymetal.runtime.library import read_source
+from anymetal.jobs.job import Argument, Job, source_of
 from anymetal.sanitizer.checks import Checks
 
 
@@ -56,7 +55,7 @@ def pack(job: Job) -> Parcel:
 
 def source_text(job: Job) -> str | None:
     """With its local headers, under their names here so that messages read as they would here."""
-    text = read_source(job.source, job.options).text if job.text is None else job.text
+    text = source_of(job).text
     if text is None:
         return None
     whole = includes.with_headers(text, str(job.source), job.options)

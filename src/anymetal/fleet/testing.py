@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from anymetal.core.errors import DeviceError, Error
 from anymetal.fleet import parcels
@@ -16,12 +15,10 @@ from anymetal.fleet.seats import Lost
 from anymetal.jobs.document import Section
 from anymetal.jobs.processes import DeviceFacts
 from anymetal.jobs.suites import runner, suite_file
-from anymetal.jobs.suites.case import Attempt
+from anymetal.jobs.suites.case import Attempt, Step
 from anymetal.jobs.suites.results import SuiteResult
 from anymetal.jobs.suites.suite_file import Case, Suite
 from anymetal.jobs.suites.worker import Worker
-
-Step = Literal["measure", "check"]
 
 
 def run_everywhere(

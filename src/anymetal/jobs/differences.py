@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -183,13 +182,21 @@ def _bits(values: NDArray[Any]) -> NDArray[Any]:
 
 def _float_steps(left: NDArray[Any], right: NDArray[Any], a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.uint64]:
     """Floats of one sign are in the order of their bits, so each one's magnitude counts its steps from zero."""
-    layout = ml_dtypes.finfo(left.dtype)
+    layout = _layout_of(left.dtype)
     magnitude = np.uint64((1 << (layout.nexp + layout.nmant)) - 1)
     x, y = _bits(left).astype(np.uint64) & magnitude, _bits(right).astype(np.uint64) & magnitude
     steps: NDArray[np.uint64] = np.where(np.signbit(a) == np.signbit(b), np.maximum(x, y) - np.minimum(x, y), x + y)
     steps[~(np.isfinite(a) & np.isfinite(b))] = _UNBOUNDED
     steps[np.isnan(a) & np.isnan(b)] = 0
     return steps
+
+
+def _layout_of(dtype: np.dtype[Any]) -> Any:
+    if issubclass(dtype.type, np.floating):
+        return np.finfo(dtype)
+    import ml_dtypes  # Most workers never meet its types.
+
+    return ml_dtypes.finfo(dtype)
 
 
 def _integer_steps(left: NDArray[Any], right: NDArray[Any]) -> NDArray[np.uint64]:

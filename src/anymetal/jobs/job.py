@@ -16,10 +16,11 @@ from anymetal.backends.program import Source
 from anymetal.compiler.options import Options
 from anymetal.core.errors import Finding, InputError, KernelWarning, LaunchError, suggest
 from anymetal.core.reflection import Parameter
+from anymetal.core.schedule import Schedule
 from anymetal.jobs import inputs
 from anymetal.jobs.config.settings import ORIGIN_SLOT, Settings
 from anymetal.jobs.document import parse_json
-from anymetal.jobs.materialise import materialise
+from anymetal.jobs.materialise import least_bytes, materialise
 from anymetal.jobs.snapshot import Restorer, Snapshot
 from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.device import Device
@@ -85,6 +86,14 @@ class Prepared:
     grid: dict[str, Any]
     resident: dict[str, Buffer | Texture]
 
+    def bound(self, schedule: Schedule | None = None) -> BoundLaunch:
+        """Compiles the kernel, and launches nothing."""
+        return self.kernel._bound(self.positional, self.bindings, self.grid, schedule)
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """Copies on the host, as they are now."""
+        return {name: resource.numpy() for name, resource in self.resident.items()}
+
     @property
     def nbytes(self) -> int:
         return sum(map(size_of, self.resident.values()))
@@ -128,16 +137,22 @@ def run(job: Job, device: Device, notify: Notify, capture: Path | None = None) -
     return execute(prepare(job, kernel_of(job, device), notify), capture)
 
 
+def source_of(job: Job) -> Source:
+    return read_source(job.source, job.options) if job.text is None else Source(str(job.source), job.text, job.options)
+
+
 def kernel_of(job: Job, device: Device) -> Kernel:
-    source = (
-        read_source(job.source, job.options) if job.text is None else Source(str(job.source), job.text, job.options)
-    )
-    kernel = build(source, device, job.checks or False).kernel(job.function, numbered(job.constants))
+    kernel = build(source_of(job), device, job.checks or False).kernel(job.function, numbered(job.constants))
     return kernel.options(
         timeout=job.timeout,
         max_threads_per_group=job.max_threads_per_group,
         max_threadgroup_memory=job.max_threadgroup_memory,
     )
+
+
+def least_bytes_of(job: Job, kernel: Kernel) -> int:
+    """What `prepare` allocates at least, known before it does."""
+    return sum(least_bytes(argument.value, parameter) for argument, parameter in arguments_of(job, kernel))
 
 
 def prepare(job: Job, kernel: Kernel, notify: Notify) -> Prepared:
@@ -159,7 +174,7 @@ def prepare(job: Job, kernel: Kernel, notify: Notify) -> Prepared:
 def execute(prepared: Prepared, capture: Path | None = None, on_start: Callable[[], object] = lambda: None) -> Outcome:
     """`on_start` is called between compiling and launching."""
     kernel = prepared.kernel
-    launch = kernel._bound(prepared.positional, prepared.bindings, prepared.grid)
+    launch = prepared.bound()
     on_start()
     seconds, findings = timed(launch, kernel.device, capture)
     return Outcome(kernel.name, kernel.device, seconds, collect(prepared), findings)
@@ -175,7 +190,7 @@ def timed(launch: BoundLaunch, device: Device, capture: Path | None = None) -> t
 
 def collect(prepared: Prepared) -> dict[str, NDArray[Any]]:
     """Copies the arrays to the host, and saves those that the job asks for."""
-    arrays = {name: buffer.numpy() for name, buffer in prepared.resident.items()}
+    arrays = prepared.arrays()
     for name, path in prepared.job.saves.items():
         if path.suffix.lower() != ".npy" and isinstance(saved := prepared.resident[name], Texture):
             saved.save(path)

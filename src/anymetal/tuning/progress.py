@@ -14,8 +14,7 @@ from anymetal.core.errors import InputError
 from anymetal.core.files import atomic_output
 from anymetal.jobs.document import Section
 from anymetal.jobs.inputs import Picture
-from anymetal.jobs.job import Argument, Job
-from anymetal.runtime.library import read_source
+from anymetal.jobs.job import Argument, Job, source_of
 
 SCHEMA, VERSION = "anymetal.tuning", 1
 STATUSES = ("ok", "wrong", "invalid", "crashed", "hung")
@@ -37,7 +36,7 @@ class Trial:
 
 def whole_source(job: Job) -> str:
     """With its local headers. Of a .metallib, its bytes in hexadecimal."""
-    text = job.text if job.text is not None else read_source(job.source, job.options).text
+    text = source_of(job).text
     if text is None:
         return job.source.read_bytes().hex() if job.source.is_file() else ""
     return includes.self_contained(text, str(job.source), job.options)

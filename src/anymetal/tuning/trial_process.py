@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anymetal.bench import timing
+from anymetal.bench.restoring import arrays_of, changed, restorer
 from anymetal.core.errors import CompileError, DeviceError, Error, KernelFault
 from anymetal.jobs import differences, inputs, processes
 from anymetal.jobs import job as jobs
@@ -65,18 +66,16 @@ def _try(request: Request, device: Device, announce: Callable[[float | None], No
 
     # A timeout adds a test to each loop on a GPU, so what is timed is built again without one, and verified too.
     ready = _prepared(replace(job, timeout=None), device)
-    arrays = {name: value for name, value in ready.resident.items() if isinstance(value, Buffer)}
-    start = {name: device.buffer(buffer) for name, buffer in arrays.items()}
-    budget = job.timeout and 20 * job.timeout
+    buffers = {name: value for name, value in ready.resident.items() if isinstance(value, Buffer)}
+    start, budget = arrays_of(buffers), job.timeout and 20 * job.timeout
     outcome = jobs.execute(ready, on_start=lambda: announce(budget))
     if problem := _mismatch(request, outcome.arrays):
         return Verdict("wrong", problem)
-    changed = [name for name in arrays if outcome.arrays[name].tobytes() != start[name].numpy().tobytes()]
-    launch = ready.kernel._bound(ready.positional, ready.bindings, ready.grid)
+    launch = ready.bound()
     launch().wait()
     # A kernel that works in place would otherwise be timed on its own results.
-    is_settled = all(arrays[name].numpy().tobytes() == outcome.arrays[name].tobytes() for name in changed)
-    reset = None if is_settled else lambda: [arrays[name].copy_from(start[name]) for name in changed]
+    outputs = {name: buffers[name] for name in changed(start, outcome.arrays)}
+    reset = restorer(buffers, start, outcome.arrays) if changed(arrays_of(outputs), outcome.arrays) else None
     samples = timing.measure(device, launch, record=not ready.kernel._code().logs, reset=reset, stopping=_STOPPING)
     return Verdict("ok", seconds=samples.median, arrays=outcome.arrays if request.expected is None else {})
 

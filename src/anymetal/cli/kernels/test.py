@@ -65,7 +65,7 @@ def test(
         with atomic_output(path) as output:
             output.write(render(results).encode())
     if not results.passed:
-        raise typer.Exit(3 if any(case.device_failed for case in results.cases) else 1)
+        raise typer.Exit(results.exit_status)
 
 
 def chosen_cases(file: Path, only: list[str] | None, stop: bool) -> "Suite":

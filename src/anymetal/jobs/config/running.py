@@ -20,7 +20,6 @@ from anymetal.jobs.config.low_end import SimulatedMemory
 from anymetal.jobs.config.problems import Collector, Problem
 from anymetal.jobs.config.settings import BEFORE_COMMAND_BUFFER, BEFORE_DISPATCH, BEFORE_ENCODER, ORIGIN_SLOT, Order
 from anymetal.jobs.job import Job, Notify, Outcome, Prepared
-from anymetal.jobs.materialise import least_bytes
 from anymetal.jobs.timeline import BUFFER, PERFORMANCE, SHADER, SYSTEM, Timeline
 from anymetal.runtime.device import Device
 from anymetal.runtime.kernel import BoundLaunch
@@ -89,14 +88,12 @@ class _Run:
                 kernel = jobs.kernel_of(job, device)
         with self._stage("Buffer Preparation"):
             if self._memory:
-                self._memory.admit(
-                    sum(least_bytes(a.value, parameter) for a, parameter in jobs.arguments_of(job, kernel))
-                )
+                self._memory.admit(jobs.least_bytes_of(job, kernel))
             ready = jobs.prepare(job, kernel, self._warn)
             self._account_for(ready)
             self._inject_bit_errors(ready)
             is_printed = debug is not None and debug.print_variables
-            before = {name: each.numpy() for name, each in ready.resident.items()} if keep_before or is_printed else {}
+            before = ready.arrays() if keep_before or is_printed else {}
             self._print_arrays("before", before)
         with self._stage("Shader Execution"):
             pauses.stop_at(BEFORE_COMMAND_BUFFER, debug, journal)
@@ -106,7 +103,7 @@ class _Run:
             findings = self._validate(plan)
             pauses.stop_at(BEFORE_ENCODER, debug, journal)
             with self._timeline.span("Compile kernel", SHADER, {"kernel": kernel.name}):
-                launch = kernel._bound(ready.positional, ready.bindings, ready.grid, plan.schedule if plan else None)
+                launch = ready.bound(plan.schedule if plan else None)
             pauses.stop_at(BEFORE_DISPATCH, debug, journal)
             seconds, more_findings = self._launch(launch, capture)
         with self._stage("Validation"):

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from anymetal.core.errors import KernelFault
 from anymetal.jobs import job as jobs
-from anymetal.jobs.materialise import least_bytes
 from anymetal.jobs.suites import suite_file
 from anymetal.jobs.suites.expectations import TimeAssertion, judge
 from anymetal.jobs.suites.results import CaseResult
@@ -17,6 +17,7 @@ MEGABYTE = 1 << 20
 _TIMINGS = 3  # A launch that is over a time limit is timed again, since the machine may have been busy.
 _LEAST_CHECK_SECONDS, _CHECK_SLOWDOWN = 60.0, 2000
 _COMPILE_SECONDS = 600.0
+Step = Literal["measure", "check"]
 Announce = Callable[[float | None], None]  # takes the timeout of a launch that starts, and None once it has ended
 
 
@@ -34,8 +35,7 @@ def measure(case: Case, attempt: Attempt, device: Device, announce: Announce) ->
     plan = _plan(case, result, device)
     job, result.expected_verdicts = replace(plan.job, timeout=plan.timeout_ms / 1000), len(plan.expectations)
     kernel = jobs.kernel_of(job, device)
-    least = sum(least_bytes(argument.value, parameter) for argument, parameter in jobs.arguments_of(job, kernel))
-    if _is_too_large(least, plan, result):
+    if _is_too_large(jobs.least_bytes_of(job, kernel), plan, result):
         return
     thresholds = [each.threshold for each in plan.expectations if isinstance(each, TimeAssertion) and each.threshold]
     outcome, milliseconds = None, math.inf

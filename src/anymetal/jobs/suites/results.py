@@ -69,3 +69,7 @@ class SuiteResult:
     def passed(self) -> bool:
         """A skip is not a pass."""
         return bool(self.count(Status.PASS)) and not self.count(Status.FAIL) + self.count(Status.ERROR)
+
+    @property
+    def exit_status(self) -> int:
+        return 0 if self.passed else 3 if any(case.device_failed for case in self.cases) else 1

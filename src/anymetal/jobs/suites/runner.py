@@ -3,19 +3,19 @@
 import time
 from collections.abc import Callable
 from contextlib import closing
-from typing import Literal, Protocol
+from typing import Protocol
 
 from anymetal.core.errors import DeviceError, InputError
 from anymetal.jobs.processes import DeviceFacts
 from anymetal.jobs.suites import suite_file
-from anymetal.jobs.suites.case import Attempt
+from anymetal.jobs.suites.case import Attempt, Step
 from anymetal.jobs.suites.results import CaseResult, Status, SuiteResult
 from anymetal.jobs.suites.suite_file import Case, Suite
 from anymetal.jobs.suites.worker import Worker
 
 
 class CaseRunner(Protocol):
-    def run(self, step: Literal["measure", "check"], case: Case, attempt: Attempt) -> Attempt: ...
+    def run(self, step: Step, case: Case, attempt: Attempt) -> Attempt: ...
 
 
 def run_suite(

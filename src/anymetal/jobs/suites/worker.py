@@ -4,7 +4,7 @@ import sys
 from typing import Literal
 
 from anymetal.jobs.processes import STEP_SECONDS, DeviceProcess
-from anymetal.jobs.suites.case import Attempt
+from anymetal.jobs.suites.case import Attempt, Step
 from anymetal.jobs.suites.suite_file import Case
 
 COMMAND = [sys.executable, "-P", "-m", "anymetal.jobs.suites.worker_process"]
@@ -15,7 +15,7 @@ class Worker(DeviceProcess):
     def __init__(self, device: str | None) -> None:
         super().__init__(COMMAND, device)
 
-    def run(self, step: Literal["measure", "check"], case: Case, attempt: Attempt) -> Attempt:
+    def run(self, step: Step, case: Case, attempt: Attempt) -> Attempt:
         connection, timeout, has_launched = self.connection(), None, False
         try:
             connection.send((step, case, attempt))

@@ -29,7 +29,7 @@ def of_suite(outcome: Outcome[SuiteResult], is_verbose: bool) -> Entry:
         return Entry(outcome.place, outcome.error)
     entry = _entry(outcome, partial(suites.machine_readable, results))
     entry.verdict, entry.summary = "pass" if results.passed else "fail", [suites.summary(results).strip()]
-    entry.exit_status = 0 if results.passed else 3 if any(case.device_failed for case in results.cases) else 1
+    entry.exit_status = results.exit_status
     for case in results.cases:
         if is_verbose or case.status in (Status.FAIL, Status.ERROR) or case.findings:
             entry.details += suites.latest(replace(results, cases=[case]), is_verbose)

@@ -42,7 +42,7 @@ class Stages:
         inputs, what = m * k + k * n, f"a product with m={m}, n={n} and k={k}"
         data.require_room(device, what, 8 * inputs + 8 * m * n + 256 * (m + k), 24 * inputs + 40 * m * n)
         self._device, self._product = device, product
-        self.route = planning._route_of(device, product.without_epilogue(), route, "device")
+        self.route = planning.route_of(device, product.without_epilogue(), route, "device")
         self.names = ["pack-a", "pack-b", "matmul", "epilogue", "separate"]
         self.names += ["fused"] * routes.ROUTES[self.route].fuses
 

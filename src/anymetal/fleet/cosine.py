@@ -19,8 +19,7 @@ from anymetal.fleet.places import Place, require_known
 from anymetal.fleet.roster import TRIES, USUAL_LIMIT, Roster
 from anymetal.fleet.seats import Lost, Seat
 from anymetal.ops.cosine import operands
-from anymetal.ops.cosine.index import _whole_number
-from anymetal.ops.cosine.storage import _joined, _kept_on_host
+from anymetal.ops.cosine.storage import joined, kept_on_host
 from anymetal.runtime import discovery
 from anymetal.runtime.buffer import Buffer
 
@@ -110,7 +109,7 @@ class CosineIndex:
         matrix = np.atleast_2d(self._checked(vectors, "vectors"))
         with self._lock:
             before, start = self._pieces, len(self)
-            self._pieces = _joined(before, _kept_on_host(matrix))
+            self._pieces = joined(before, kept_on_host(matrix))
             try:
                 self._deal(range(start if self._shards else 0, len(self)))
                 self._on_each(self._fill)
@@ -121,7 +120,7 @@ class CosineIndex:
 
     def search(self, queries: Any, k: int) -> tuple[_Array, _Array]:
         """The float32 scores and int64 ids of each query's best min(k, len(index)) rows: best first, then lower id."""
-        given, k = self._checked(queries, "queries"), _whole_number(k, "k")
+        given, k = self._checked(queries, "queries"), operands.whole_number(k, "k")
         matrix = np.asarray(np.atleast_2d(given))
 
         def search(shard: _Shard) -> tuple[_Array, _Array]:

@@ -4,21 +4,25 @@ from typing import Any
 
 import numpy as np
 
-from anymetal.backends.interface import DLPACK_CPU, DLPACK_CUDA, DLPACK_METAL
-from anymetal.core.addresses import address_of, array_at
 from anymetal.core.errors import LaunchError
 from anymetal.ops import formats, packing, planning
 from anymetal.ops.packed import PackedMatrix, as_matrix
+from anymetal.ops.placing import (
+    RESIDENT,
+    as_array,
+    device_of,
+    refuse_host_arrays_in_a_batch,
+    release,
+    to_device,
+    to_host,
+)
 from anymetal.ops.products import planning as products
 from anymetal.ops.products.product import is_bias_type
 from anymetal.ops.route import metal_name
-from anymetal.runtime import discovery, dlpack
-from anymetal.runtime.buffer import Buffer, checked_dtype
+from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.device import Device
-from anymetal.runtime.queue import Launch
 
 _Device = str | Device | None
-_RESIDENT = (Buffer, PackedMatrix)
 
 
 def reduce(x: Any, op: str = "sum", *, device: _Device = None, route: str | None = None) -> Any:
@@ -63,42 +67,42 @@ def pack(x: Any, format: Any, *, axis: int | None = None, scales: Any = None, de
     For "mxfp4", `axis` is that of K. With `scales`, `x` holds the elements that they multiply.
     """
     values = {"x": x} if scales is None else {"x": x, "scales": scales}
-    target, home = formats.named(format), _device_of(list(values.values()), device)
+    target, home = formats.named(format), device_of(list(values.values()), device)
     if isinstance(scales, PackedMatrix):
         raise LaunchError("scales must be an array or a buffer, not a packed matrix")
-    arrays = [_as_array(value, home) for value in values.values()]
+    arrays = [as_array(value, home) for value in values.values()]
     if isinstance(arrays[0], np.ndarray):
         formats.of_array(arrays[0].dtype, "x")
-    _refuse_host_arrays_in_a_batch(arrays, home)
-    source, *rest = (_to_device(array, home) for array in arrays)
+    refuse_host_arrays_in_a_batch(arrays, home)
+    source, *rest = (to_device(array, home) for array in arrays)
     result = packing.pack(as_matrix(source, "x"), target, axis, rest[0] if rest else None)
-    _release(list(values.values()), arrays, home)
+    release(list(values.values()), arrays, home)
     return result
 
 
 def _are_together(a: Any, b: Any, bias: Any, out: Any) -> bool:
     """Whether all that is given is our own and on one device, so that nothing needs moving."""
     return (
-        type(a) in _RESIDENT
-        and type(b) in _RESIDENT
+        type(a) in RESIDENT
+        and type(b) in RESIDENT
         and (device := a.device) is b.device
         and (bias is None or (type(bias) is Buffer and bias.device is device))
-        and (out is None or (type(out) in _RESIDENT and out.device is device))
+        and (out is None or (type(out) in RESIDENT and out.device is device))
     )
 
 
 def _call(operation: str, inputs: dict[str, Any], out: Any, name: _Device, route: str | None, **options: Any) -> Any:
     values = [*inputs.values()] if out is None else [*inputs.values(), out]
-    device = _device_of(values, name)
-    arrays = [_as_array(value, device) for value in values]
+    device = device_of(values, name)
+    arrays = [as_array(value, device) for value in values]
     for role, array in zip([*inputs, "out"], arrays, strict=False):
         _check_type(operation, role, array)
-    is_resident = any(isinstance(array, _RESIDENT) for array in arrays)
-    _refuse_host_arrays_in_a_batch(arrays, device)
-    buffers = [_to_device(array, device) for array in arrays[: len(inputs)]]
+    is_resident = any(isinstance(array, RESIDENT) for array in arrays)
+    refuse_host_arrays_in_a_batch(arrays, device)
+    buffers = [to_device(array, device) for array in arrays[: len(inputs)]]
     target = arrays[-1] if out is not None else None
     domain = "device" if is_resident else "end_to_end"
-    resident_out = target if isinstance(target, _RESIDENT) else None
+    resident_out = target if isinstance(target, RESIDENT) else None
     chosen = planning.plan(operation, *buffers, route=route, out=resident_out, domain=domain, **options)
     if isinstance(target, np.ndarray):
         result = chosen.out
@@ -108,12 +112,12 @@ def _call(operation: str, inputs: dict[str, Any], out: Any, name: _Device, route
             raise LaunchError(f"out must be a writable {result.dtype}{list(result.shape)}, not {given}")
     chosen.run()
 
-    _release(values, arrays, device)
+    release(values, arrays, device)
     if isinstance(target, np.ndarray):
-        target[...] = _to_host(chosen.out).reshape(target.shape)
+        target[...] = to_host(chosen.out).reshape(target.shape)
     if out is not None:
         return out
-    return chosen.out if is_resident else _to_host(chosen.out)[()]
+    return chosen.out if is_resident else to_host(chosen.out)[()]
 
 
 def _check_type(operation: str, role: str, array: Any) -> None:
@@ -127,63 +131,3 @@ def _check_type(operation: str, role: str, array: Any) -> None:
             formats.of_array(array.dtype, role)
         else:
             metal_name(array.dtype)
-
-
-def _refuse_host_arrays_in_a_batch(arrays: list[Any], device: Device) -> None:
-    if device._recorder() is not None and not all(isinstance(array, _RESIDENT) for array in arrays):
-        raise LaunchError("a batch takes no host array; use device.buffer")
-
-
-def _release(values: list[Any], arrays: list[Any], device: Device) -> None:
-    """Orders whatever the caller does next with its own arrays after the work that was queued."""
-    if not all(isinstance(array, _RESIDENT) for array in arrays):
-        device.default_queue.synchronize()
-    for value, array in zip(values, arrays, strict=True):
-        _hand_back(value, array)
-
-
-def _hand_back(value: Any, array: Any) -> None:
-    """Keeps another library from changing its array before our queued work has read it."""
-    if isinstance(array, Buffer) and array is not value:
-        queue = array.device.default_queue
-        dlpack.hand_back(value, Launch(queue, (), queue._last_serial()))
-
-
-def _device_of(values: list[Any], name: _Device) -> Device:
-    """Where the resident arrays are."""
-    homes = {value.device for value in values if isinstance(value, _RESIDENT)}
-    for value in values:
-        if not isinstance(value, Buffer | np.ndarray) and hasattr(value, "__dlpack_device__"):
-            kind, index = map(int, value.__dlpack_device__())
-            if kind in (DLPACK_CUDA, DLPACK_METAL):
-                homes.add(discovery.device(f"cuda:{index}" if kind == DLPACK_CUDA else "metal"))
-    if name not in (None, "auto") or not homes:
-        homes.add(discovery.device(name))
-    if len(homes) > 1:
-        raise LaunchError(f"the operands must be on one device, not on {' and '.join(sorted(map(str, homes)))}")
-    return homes.pop()
-
-
-def _as_array(value: Any, device: Device) -> Any:
-    if not isinstance(value, Buffer | np.ndarray) and hasattr(value, "__dlpack__"):
-        return dlpack.as_array(value, device, device.default_queue)
-    try:
-        return value if isinstance(value, _RESIDENT) else np.asarray(value)
-    except ValueError:
-        raise LaunchError(f"{type(value).__name__} is not an array") from None
-
-
-def _to_device(array: Any, device: Device) -> Any:
-    if isinstance(array, _RESIDENT):
-        return array
-    if device._backend.capabilities.dlpack_device[0] != DLPACK_CPU:
-        return device.buffer(array)
-    array = np.require(array, checked_dtype(array.dtype), ("C", "A"))
-    return Buffer(device, array, address_of(array), array.shape, array.dtype, "shared", writable=False)
-
-
-def _to_host(buffer: Buffer) -> Any:
-    if buffer.device._backend.capabilities.dlpack_device[0] != DLPACK_CPU:
-        return buffer.numpy()
-    buffer.device.default_queue.synchronize()
-    return array_at(buffer._address, buffer.shape, buffer.dtype, buffer)

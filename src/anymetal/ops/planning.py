@@ -23,9 +23,9 @@ def routes_on(device: Device, operation: str) -> list[str]:
     return [name for name, route in _ROUTES[operation].items() if route.runs_on(device._backend.capabilities)]
 
 
-def incumbent(device: Device, operation: str, shape: tuple[int, ...]) -> str:
+def incumbent(device: Device, operation: str) -> str:
     """The route that runs unless a ledger promotes another."""
-    return _INCUMBENTS[operation](device._backend.capabilities, shape)
+    return _INCUMBENTS[operation](device._backend.capabilities)
 
 
 def plan(
@@ -50,7 +50,7 @@ def plan(
         options = {"op": _combiner(options.get("op", "sum"), x)}
         out = _output(out, device, (), reductions.result_dtype(x.dtype, options["op"]), inputs)
 
-    usual = incumbent(device, operation, shape)
+    usual = incumbent(device, operation)
     if route is None:
         route = admission.promoted_route(device, Key(operation, shape, x.dtype.name), domain, usual) or usual
     if route not in (known := routes_on(device, operation)):

@@ -61,5 +61,5 @@ def strided(out: Buffer, x: Buffer, op: str, group: int = 512, depth: int = 4, g
 ROUTES = {"strided": Route(strided), "runs": Route(by_runs, needs="reads_host_memory")}
 
 
-def incumbent(capabilities: Capabilities, shape: tuple[int, ...]) -> str:
+def incumbent(capabilities: Capabilities) -> str:
     return "runs" if capabilities.reads_host_memory else "strided"

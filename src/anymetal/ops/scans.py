@@ -54,5 +54,5 @@ def single_pass(out: Buffer, x: Buffer, exclusive: bool, group: int = 1024, rows
 ROUTES = {"three-pass": Route(three_pass), "single-pass": Route(single_pass, needs="has_forward_progress")}
 
 
-def incumbent(capabilities: Capabilities, shape: tuple[int, ...]) -> str:
+def incumbent(capabilities: Capabilities) -> str:
     return "single-pass" if capabilities.has_forward_progress and not capabilities.reads_host_memory else "three-pass"

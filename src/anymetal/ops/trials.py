@@ -137,7 +137,7 @@ def _product_trial(device: Device, key: Key) -> _Trial:
 def _vector_trial(device: Device, key: Key) -> _Trial:
     dtype = element_type(key.dtype)[0]
     x = Generated("normal" if is_float(dtype) else "random", key.shape).make(dtype, 1, np.random.default_rng())
-    usual, accepts = planning.incumbent(device, key.op, key.shape), partial(_is_right, key.op, x)
+    usual, accepts = planning.incumbent(device, key.op), partial(_is_right, key.op, x)
     return _Trial(planning.routes_on(device, key.op), usual, [device.buffer(x)], [x], {}, accepts)
 
 

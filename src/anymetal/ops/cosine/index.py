@@ -1,18 +1,17 @@
 """`am.ops.CosineIndex`"""
 
-import operator
 import threading
 from typing import Any
 
 import numpy as np
 
 from anymetal.core.errors import LaunchError
-from anymetal.ops.calls import _device_of, _hand_back
 from anymetal.ops.cosine import operands, routes
 from anymetal.ops.cosine.operands import Vectors
 from anymetal.ops.cosine.passes import Passes
 from anymetal.ops.cosine.searching import Searcher
 from anymetal.ops.cosine.storage import Budget, Storage, usual_limit
+from anymetal.ops.placing import device_of, hand_back
 from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.device import Device
 
@@ -32,13 +31,15 @@ class CosineIndex:
         route: str | None = None,
         memory_limit: int | None = None,
     ) -> None:
-        self.device = _device_of([vectors], device)
+        self.device = device_of([vectors], device)
         matrix = operands.as_vectors(vectors, "vectors", self.device)
         if len(matrix.shape) != 2 or not matrix.shape[1]:
             raise LaunchError(f"vectors must be a matrix with a vector in each row, not of shape {list(matrix.shape)}")
         passes = Passes(self.device, routes.choose(self.device, route), matrix.shape[1])
         self.dimension, self.route = passes.dimension, passes.route.name
-        limit = usual_limit(self.device) if memory_limit is None else _whole_number(memory_limit, "memory_limit")
+        limit = (
+            usual_limit(self.device) if memory_limit is None else operands.whole_number(memory_limit, "memory_limit")
+        )
         self._storage = Storage(passes, Budget.of(limit, passes.vector_bytes))
         self._searcher: Searcher | None = None
         self._lock = threading.Lock()
@@ -69,7 +70,7 @@ class CosineIndex:
 
         NumPy queries give NumPy arrays. For queries on the device the search is queued, and gives buffers.
         """
-        given, k = self._checked(queries, "queries"), _whole_number(k, "k")
+        given, k = self._checked(queries, "queries"), operands.whole_number(k, "k")
         matrix = operands.as_matrix(given)
         if (self._storage.on_host or not isinstance(given, Buffer)) and self.device._recorder() is not None:
             raise LaunchError("a batch can record a search only if the queries and all rows are on the device")
@@ -79,7 +80,7 @@ class CosineIndex:
             if scores.size:
                 self._searcher = self._searcher or Searcher(self._storage)
                 self._searcher.search(matrix, scores, ids)
-        _hand_back(queries, given)
+        hand_back(queries, given)
         found = (scores, ids) if isinstance(given, Buffer) else (scores.numpy(), ids.numpy())
         return found if matrix is given else (found[0][0], found[1][0])
 
@@ -88,13 +89,3 @@ class CosineIndex:
         if vectors.shape[-1] != self.dimension:
             raise LaunchError(f"{name} have {vectors.shape[-1]} components, but the index has {self.dimension}")
         return vectors
-
-
-def _whole_number(value: Any, name: str) -> int:
-    try:
-        number = -1 if isinstance(value, bool) else operator.index(value)
-    except TypeError:
-        number = -1
-    if number < 0:
-        raise LaunchError(f"{name} must be a whole number, 0 or more, not {value!r}")
-    return number

@@ -1,5 +1,6 @@
 """Checks what users give as vectors, and brings it to float32."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -68,3 +69,13 @@ def as_float32(vectors: NDArray[Any]) -> NDArray[np.float32]:
         if vectors.dtype.kind == "f" and vectors.dtype.itemsize > 4:
             vectors = np.ldexp(vectors, -np.frexp(np.abs(vectors).max(axis=-1, keepdims=True, initial=0))[1])
         return np.ascontiguousarray(vectors, np.float32)
+
+
+def whole_number(value: Any, name: str) -> int:
+    try:
+        number = -1 if isinstance(value, bool) else operator.index(value)
+    except TypeError:
+        number = -1
+    if number < 0:
+        raise LaunchError(f"{name} must be a whole number, 0 or more, not {value!r}")
+    return number

@@ -1,6 +1,5 @@
 """`am.ops.cosine_scores`"""
 
-import os
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
@@ -8,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anymetal.core.errors import CompileError, DeviceError, KernelFault, LaunchError, warn
-from anymetal.ops.calls import _device_of, _hand_back, _refuse_host_arrays_in_a_batch
 from anymetal.ops.cosine import operands, routes
 from anymetal.ops.cosine.operands import Vectors, rows_of
 from anymetal.ops.cosine.passes import Passes
+from anymetal.ops.placing import device_of, hand_back, refuse_host_arrays_in_a_batch
 from anymetal.runtime import discovery
 from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.device import Device
@@ -26,25 +25,22 @@ def cosine_scores(queries: Any, rows: Any, *, device: str | Device | None = None
     length, a missing row, and a vector that is zero or not finite. Under "auto", if the device fails, the CPU takes
     over, with a warning.
     """
-    chosen = _device_of([queries, rows], device)
+    chosen = device_of([queries, rows], device)
     given = operands.as_vectors(queries, "queries", chosen)
     matrix, table = operands.as_matrix(given), _as_table(rows, given.shape[-1], chosen)
     is_resident = isinstance(given, Buffer) or isinstance(table, Buffer)
-    _refuse_host_arrays_in_a_batch([given, table], chosen)
+    refuse_host_arrays_in_a_batch([given, table], chosen)
     try:
         scores = _scores(chosen, matrix, table, is_resident)
     except (DeviceError, KernelFault, CompileError) as error:
-        if is_resident or _is_named(device) or chosen._backend.capabilities.reads_host_memory:
+        is_named = isinstance(device, Device) or not discovery.is_automatic(device)
+        if is_resident or is_named or chosen._backend.capabilities.reads_host_memory:
             raise
         warn(RuntimeWarning(f"cosine_scores ran on the CPU, since {chosen} failed: {error}"))
         scores = _scores(discovery.device("cpu"), matrix, table, is_resident)
-    _hand_back(queries, given)
-    _hand_back(rows, table)
+    hand_back(queries, given)
+    hand_back(rows, table)
     return scores if matrix is given else scores[0]
-
-
-def _is_named(device: str | Device | None) -> bool:
-    return device not in (None, "auto") or os.environ.get("ANYMETAL_DEVICE", "") not in ("", "auto")
 
 
 def _as_table(rows: Any, dimension: int, device: Device) -> Vectors:

@@ -62,7 +62,7 @@ class Storage:
             if room is not None and (taken := min(count, room.capacity - room.used)):
                 shards = (*kept, self.passes.append(room, rows_of(vectors, 0, taken)))
         if taken < count:
-            on_host = _joined(on_host, _kept_on_host(vectors[taken:]))
+            on_host = joined(on_host, kept_on_host(vectors[taken:]))
         self.passes.device.default_queue.synchronize()
         return replace(self, shards=shards, on_host=on_host, count=self.count + count)
 
@@ -116,7 +116,7 @@ class Storage:
         return kept, room._replace(used=moved.used if moved else 0)
 
 
-def _kept_on_host(vectors: Vectors) -> NDArray[Any]:
+def kept_on_host(vectors: Vectors) -> NDArray[Any]:
     """A mapped file stays where it is. Any other array is copied, since its owner may change it."""
     if isinstance(vectors, Buffer):
         return vectors.numpy()
@@ -124,7 +124,7 @@ def _kept_on_host(vectors: Vectors) -> NDArray[Any]:
     return vectors if is_mapped else np.array(vectors)
 
 
-def _joined(pieces: tuple[NDArray[Any], ...], new: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+def joined(pieces: tuple[NDArray[Any], ...], new: NDArray[Any]) -> tuple[NDArray[Any], ...]:
     """Small pieces become one, since each costs a search its own launches."""
     if pieces and 4 * (pieces[-1].size + new.size) <= _SMALLEST_WORKSPACE:
         return (*pieces[:-1], np.concatenate([operands.as_float32(pieces[-1]), operands.as_float32(new)]))

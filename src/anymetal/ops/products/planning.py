@@ -42,7 +42,7 @@ def plan(
     call = (device, is_checked, operands, repr(act), bool(fast_fp8), repr(route), domain)
     if (choice := _choices.get(call)) is None or choice[2] < time.monotonic():
         product = of_operands(a, b, bias, act, bool(fast_fp8))
-        name = _route_of(device, product, route, domain)
+        name = route_of(device, product, route, domain)
         if len(_choices) >= _MAX_REMEMBERED:
             _choices.clear()
         multiply = _prepared(device, product, name, is_checked)
@@ -55,7 +55,7 @@ def plan(
     return Plan(choice[0], c._data, lambda: choice[1](a, b, _as_floats(bias), c))
 
 
-def _route_of(device: Device, product: Product, route: str | None, domain: str) -> str:
+def route_of(device: Device, product: Product, route: str | None, domain: str) -> str:
     if route is None:
         usual = routes.incumbent(device, product)
         route = admission.promoted_route(device, product.key, domain, usual) or usual

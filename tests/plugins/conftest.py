@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from anymetal.plugins import active, finding
+from anymetal.plugins import active, discovery
 from tests.cli.conftest import cli, folder  # noqa: F401
 
 HEADER = "import sys\nfrom anymetal.plugins import hookimpl\n"
@@ -43,8 +43,8 @@ def no_plugins_yet(tmp_path, monkeypatch):
     monkeypatch.delenv(active.VARIABLE)
     monkeypatch.setattr(active, "_loaded", [])
     monkeypatch.setattr(active, "_diverts_prints", False)
-    trusted_path = finding.trusted_path
-    monkeypatch.setattr(finding, "trusted_path", lambda: [p for p in trusted_path() if p.startswith(str(tmp_path))])
+    trusted_path = discovery.trusted_path
+    monkeypatch.setattr(discovery, "trusted_path", lambda: [p for p in trusted_path() if p.startswith(str(tmp_path))])
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def plugin():
 
     def place(name, text):
         active._loaded.clear()
-        return write_plugin(finding.plugins_folder() / f"{name}.py", text)
+        return write_plugin(discovery.plugins_folder() / f"{name}.py", text)
 
     return place
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from anymetal.plugins import active, finding, store
+from anymetal.plugins import active, discovery, store
 from tests.plugins.conftest import write_plugin
 
 GREETER = '''
@@ -22,7 +22,7 @@ def listed(cli):
 
 
 def stored():
-    return sorted(path.name for path in finding.plugins_folder().glob("*") if path.name != "__pycache__")
+    return sorted(path.name for path in discovery.plugins_folder().glob("*") if path.name != "__pycache__")
 
 
 def test_a_command_has_options_help_and_a_status(cli, folder, plugin):
@@ -80,9 +80,9 @@ def test_a_package_replaces_a_file_of_its_name(cli, folder, plugin):
     write_plugin(folder / "json/__init__.py", "from .hooks import commands")
     write_plugin(folder / "json/.git/config", "")
     assert cli("plugin", "add", "json/").out.startswith("Replaced json")
-    assert stored() == ["json"] and not (finding.plugins_folder() / "json/.git").exists()
+    assert stored() == ["json"] and not (discovery.plugins_folder() / "json/.git").exists()
     assert cli("greet", "you").out == "hello you\n"
-    assert cli("plugin", "add", finding.plugins_folder() / "json").status == 0 and stored() == ["json"]
+    assert cli("plugin", "add", discovery.plugins_folder() / "json").status == 0 and stored() == ["json"]
     assert cli("plugin", "remove", "json").status == 0 and not stored()
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from anymetal.plugins import active, finding, search_path
+from anymetal.plugins import active, discovery, search_path
 from tests.plugins.conftest import write_package, write_plugin
 
 HELLO = "@hookimpl\ndef commands(): return {'hello': lambda: print('hello')}"
@@ -45,7 +45,7 @@ def test_the_current_folder_gives_no_plugin_and_no_import(entry, folder, plugin,
     monkeypatch.setattr(sys, "path", [entry.format(folder), *sys.path])
     before = list(sys.path)
     active.registry()
-    assert [found.name for found in finding.find()] == ["needy"]
+    assert [found.name for found in discovery.find()] == ["needy"]
     assert "No module named 'am_stray'" in capsys.readouterr().err
     assert sys.path == before and not (folder / "sprung").exists()
 
@@ -61,7 +61,7 @@ def test_a_folder_that_was_installed_as_editable_counts_from_inside(folder, site
 def test_a_relative_config_folder_is_not_followed(cli, folder, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", ".")
     write_plugin(folder / "anymetal/plugins/stray.py", TRAP)
-    assert not finding.find()
+    assert not discovery.find()
     assert "relative path" in cli("plugin", "add", write_plugin(folder / "p.py", HELLO)).err
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from anymetal.plugins.finding import Plugin
+    from anymetal.plugins.discovery import Plugin
     from anymetal.plugins.registry import Registry
 
 VARIABLE = "ANYMETAL_PLUGINS"
@@ -64,9 +64,9 @@ def _chosen_names() -> set[str] | None:
 def _load() -> "Registry | None":
     if (names := _chosen_names()) == set():
         return None
-    from anymetal.plugins import finding
+    from anymetal.plugins import discovery
 
-    plugins = list(filter(is_enabled, finding.find()))
+    plugins = list(filter(is_enabled, discovery.find()))
     for name in sorted((names or set()) - {plugin.name for plugin in plugins}):
         print(f"warning: there is no plugin '{name}'; {VARIABLE} takes all, none or names", file=sys.stderr)
     if not plugins:

@@ -10,7 +10,7 @@ from anymetal.plugins import active
 from anymetal.plugins.problems import by_name, functions_by_name, unexpected
 
 if TYPE_CHECKING:
-    from anymetal.plugins.finding import Plugin
+    from anymetal.plugins.discovery import Plugin
     from anymetal.plugins.registry import Registry
 
 _Counted = Mapping[str, Any]

@@ -10,7 +10,7 @@ import pluggy
 
 from anymetal.core.errors import suggest
 from anymetal.plugins import active, specs
-from anymetal.plugins.finding import Plugin
+from anymetal.plugins.discovery import Plugin
 from anymetal.plugins.problems import Misuse, described
 from anymetal.plugins.search_path import current_folder_hidden
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from anymetal.core.errors import InputError, suggest
-from anymetal.plugins import finding
-from anymetal.plugins.finding import Plugin, name_of, plugins_folder
+from anymetal.plugins import discovery
+from anymetal.plugins.discovery import Plugin, name_of, plugins_folder
 
 MAX_BYTES, MAX_FILES = 64 << 20, 10_000
 _NATIVE = {".c", ".cc", ".cpp", ".cxx", ".h", ".m", ".mm", ".o", ".a", ".so", ".dylib", ".dll", ".bundle"}
@@ -24,10 +24,10 @@ def add(source: Path, try_out: Callable[[Plugin], None]) -> tuple[Path, bool]:
         name, target = name_of(source), plugins_folder() / source.name
         with _scratch_folder() as scratch:
             _copy(source, staged := scratch / source.name)
-            try_out(plugin := finding.at_path(staged))
+            try_out(plugin := discovery.at_path(staged))
             if plugin.problem:
                 raise InputError(f"plugin '{name}' was not added: {plugin.problem.replace(str(staged), str(source))}")
-            earlier = [path for path in finding.added_paths() if name_of(path) == name]
+            earlier = [path for path in discovery.added_paths() if name_of(path) == name]
             for number, path in enumerate(earlier):
                 path.rename(scratch / f".earlier{number}")
             staged.rename(target)
@@ -36,10 +36,10 @@ def add(source: Path, try_out: Callable[[Plugin], None]) -> tuple[Path, bool]:
 
 def remove(name: str) -> list[Path]:
     """Runs none of the plugin's code. `name` may also be the path that was added."""
-    added = finding.added_paths()
+    added = discovery.added_paths()
     paths = [path for path in added if name_of(path) == name] or [p for p in added if p.name == Path(name).name]
     if not paths:
-        plugins = finding.find()
+        plugins = discovery.find()
         for plugin in (plugin for plugin in plugins if plugin.name == name):
             raise InputError(f"plugin '{name}' is part of a package; remove it with `pip uninstall {plugin.package}`")
         raise InputError(f"there is no plugin '{name}'{suggest(name, [plugin.name for plugin in plugins])}")
@@ -59,7 +59,7 @@ def _verify(source: Path) -> None:
     name = name_of(source)
     if name.startswith((".", "__")) or "," in name or name in ("all", "none"):
         raise InputError(f"{source}: '{name}' cannot be a plugin's name; rename it, or for a package give its folder")
-    for other in (other for other in finding.from_packages() if other.name == name):
+    for other in (other for other in discovery.from_packages() if other.name == name):
         raise InputError(f"{source}: {other.origin} already has a plugin called '{name}'")
     if not plugins_folder().is_absolute():
         raise InputError(f"the plugins' folder, {plugins_folder()}, is a relative path; set XDG_CONFIG_HOME in full")

@@ -14,7 +14,7 @@ from anymetal.core.errors import Error
 from anymetal.plugins import active
 
 if TYPE_CHECKING:
-    from anymetal.plugins.finding import Plugin
+    from anymetal.plugins.discovery import Plugin
     from anymetal.plugins.registry import Registry
 
 _NAME = re.compile(r"[a-z][a-z0-9_-]*")

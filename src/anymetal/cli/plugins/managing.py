@@ -13,7 +13,7 @@ from anymetal.report import formats
 from anymetal.report.formats import Format
 
 if TYPE_CHECKING:
-    from anymetal.plugins.finding import Plugin
+    from anymetal.plugins.discovery import Plugin
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -44,13 +44,13 @@ def add(
     Example:
       anymetal plugin add examples/plugins/baseline.py
     """
-    from anymetal.plugins import finding, store
+    from anymetal.plugins import discovery, store
 
     rows: list[dict[str, Any]] = []
     copy, has_replaced = store.add(source, lambda plugin: rows.extend(_examined([plugin], context)))
     text = f"{'Replaced' if has_replaced else 'Added'} {rows[0]['name']}: {copy}\n{_details(rows[0])}"
     print(formats.printable(text), end="")
-    if not active.is_enabled(finding.at_path(copy)):
+    if not active.is_enabled(discovery.at_path(copy)):
         note(f"{active.VARIABLE} switches it off")
 
 
@@ -76,9 +76,9 @@ def list_plugins(context: typer.Context, style: FormatOption = Format.human) -> 
     Example:
       anymetal plugin list --format json
     """
-    from anymetal.plugins import finding
+    from anymetal.plugins import discovery
 
-    plugins = finding.find()
+    plugins = discovery.find()
     rows = _examined(list(filter(active.is_enabled, plugins)), context)
     rows += [_row(plugin, "off") for plugin in plugins if not active.is_enabled(plugin)]
     if style != Format.human:
@@ -87,7 +87,7 @@ def list_plugins(context: typer.Context, style: FormatOption = Format.human) -> 
         for row in rows:
             print(formats.printable(f"{row['name']} ({row['status']}): {row['origin']}\n{_details(row)}"), end="")
     else:
-        print(f"No plugins. Those that are added go in {finding.plugins_folder()}")
+        print(f"No plugins. Those that are added go in {discovery.plugins_folder()}")
 
 
 def _examined(plugins: "list[Plugin]", context: typer.Context) -> list[dict[str, Any]]:

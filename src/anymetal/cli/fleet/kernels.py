@@ -109,8 +109,8 @@ def fleet_diff(
 ) -> None:
     """Show where a kernel's results differ between hosts.
 
-    All get the same inputs.
-    By default every device of every host is compared with a saved launch's results, or else the first host's CPU.
+    All get the same inputs. By default every device of every host is compared with a saved launch's results, or else
+    the first host's CPU.
 
     \b
     Example:
@@ -138,5 +138,5 @@ def fleet_diff(
     if missing := [name for rank, name in enumerate(wanted) if not any(place.rank == rank for place in usable)]:
         problem = f"no host has {' or '.join(missing)}"
     elif sum(not each.place.absence for each in outcomes) < 2:
-        problem = "the fleet has one device, so nothing was compared"
+        problem = "the fleet has one device, so nothing was compared; add a host, or give a saved launch"
     finish([entries.of_comparison(each, job.function, tolerance) for each in outcomes], style, problem)

@@ -73,8 +73,8 @@ def _for_people(entries: Sequence[Entry]) -> str:
             rows.append([*(start if number == 0 else [""] * len(start)), line])
         if text := (f"{entry.reason}\n" if reason != entry.reason else "") + entry.details:
             details.append(f"{place.label}, {place.device}:\n{textwrap.indent(text, '  ')}")
-    counts = ", ".join(f"{status}: {count}" for status, count in Counter(each.status for each in entries).items())
-    return "\n".join(filter(None, [*details, formats.table(rows), _legend(entries), f"{counts}\n"]))
+    counts = ", ".join(f"{count} {status}" for status, count in Counter(each.status for each in entries).items())
+    return "\n".join(filter(None, [*details, formats.table(rows), _legend(entries), f"Devices: {counts}.\n"]))
 
 
 def _legend(entries: Sequence[Entry]) -> str:

@@ -87,7 +87,7 @@ def _app_of(verbs: Mapping[str, Verb | typer.Typer]) -> typer.Typer:
         no_args_is_help=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
-        context_settings=HELP_SETTINGS,
+        context_settings=HELP_SETTINGS | {"obj": _VERBS.keys()},  # the names that no plugin can take
     )
     for name, verb in verbs.items():
         if isinstance(verb, typer.Typer):

@@ -97,7 +97,7 @@ def _examined(plugins: "list[Plugin]", context: typer.Context) -> list[dict[str,
 
     registry = Registry(plugins, is_quiet=True)
     rules = registry.call("advice_rules", functions_by_name, dict)
-    commands = commands_of(registry, getattr(context.find_root().command, "commands", ()))
+    commands = commands_of(registry, context.obj)
     return [
         _row(plugin, "broken")
         if plugin.problem

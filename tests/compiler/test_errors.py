@@ -99,6 +99,11 @@ def test_an_error_in_a_header_names_the_header(tmp_path):
     assert "constant int x =   nope;\n                     ^" in str(caught.value)
 
 
+def test_an_error_in_a_bundled_header_quotes_its_own_line():
+    with pytest.raises(am.CompileError, match=r"gone.h:2:20: .*\n  constant int x =   nope;"):
+        am.compile('// main\n#line 1 "gone.h"\n// header\nconstant int x =   nope;\n', device="cpu")
+
+
 def test_an_error_inside_the_library_names_the_line_that_used_it():
     error = first_error("kernel void k(device float4* out) {\n  *out = *out % 2;\n}")
     assert (error.file, error.line) == ("<source>", 4)

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 from anymetal.compiler.rewrite.lexical import RENAMED_PREFIX
 from anymetal.compiler.rewrite.tokens import TOKEN, Source, Token
+from anymetal.compiler.source_lines import MAX_SOURCE_BYTES, SourceLines
 from anymetal.core.errors import CompileError, Finding, InputError, compile_error
 from anymetal.core.files import WrongKind, read_text
 
-MAX_SOURCE_BYTES = 32 << 20
 _SHOWN_ERRORS = 20
 _LINE = re.compile(r"(.*?):(\d+):(\d+):((?:\{[\d:-]+\})*):? (?:fatal )?(error|warning|note): (.*)")
 _RANGE = re.compile(r"\{(\d+):(\d+)-(\d+):(\d+)\}")
@@ -76,7 +76,7 @@ def at_token(token: Token, message: str) -> Diagnostic:
 
 def to_error(diagnostics: list[Diagnostic], texts: Mapping[str, str]) -> CompileError:
     """`texts` holds sources that are in no file."""
-    findings, report = [], []
+    findings, report, lines = [], [], SourceLines(texts)
     errors = [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"][:_SHOWN_ERRORS]
     for file in dict.fromkeys(error.file for error in errors if error.file not in texts):
         if problem := _why_no_source(file):
@@ -88,11 +88,11 @@ def to_error(diagnostics: list[Diagnostic], texts: Mapping[str, str]) -> Compile
         uses = [note for note in error.notes if note.token and note.message.startswith("in ")]
         place = error if error.token or not uses else uses.pop(0)
         limits = [note.message for note in error.notes if note.message.startswith("constexpr evaluation")]
-        finding, excerpt = _finding(place, "error", ": ".join([error.message, *limits[:1]]), texts)
+        finding, excerpt = _finding(place, "error", ": ".join([error.message, *limits[:1]]), lines)
         if finding not in findings and not error.message.startswith("cannot find suitable"):
             findings.append(finding)
             report += [str(finding), *excerpt]
-            report += [str(_finding(use, "note", use.message, texts)[0]) for use in uses[-1:]]
+            report += [str(_finding(use, "note", use.message, lines)[0]) for use in uses[-1:]]
     return CompileError("\n".join(report), findings)
 
 
@@ -117,12 +117,8 @@ def _named_character(code: re.Match[str]) -> str:
     return f"{code[0]} ({name.lower()})" if name else code[0]
 
 
-def _finding(place: Diagnostic, severity: str, message: str, texts: Mapping[str, str]) -> tuple[Finding, list[str]]:
-    message = in_metal_terms(message)
-    text = ""
-    with contextlib.suppress(InputError, IndexError):
-        whole = texts[place.file] if place.file in texts else read_text(place.file, MAX_SOURCE_BYTES)
-        text = whole.split("\n")[place.line - 1]
+def _finding(place: Diagnostic, severity: str, message: str, lines: SourceLines) -> tuple[Finding, list[str]]:
+    message, text = in_metal_terms(message), lines.at(place.file, place.line)
     if not place.token and "<U+" not in message and (pasted := _TYPOGRAPHY.search(_COMMENT.sub("", text))):
         message += in_metal_terms(f"; the line holds <U+{ord(pasted[0]):04X}>")
     column = _original_column(place.token, text) if place.token else place.column

@@ -8,7 +8,8 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from anymetal.compiler.diagnostics import MAX_SOURCE_BYTES, Diagnostic
+from anymetal.compiler.diagnostics import Diagnostic
+from anymetal.compiler.source_lines import MAX_SOURCE_BYTES
 from anymetal.core.errors import InputError
 from anymetal.core.files import read_text
 

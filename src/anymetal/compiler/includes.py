@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable
 
 from anymetal.compiler import headers
-from anymetal.compiler.diagnostics import MAX_SOURCE_BYTES
 from anymetal.compiler.options import Options
+from anymetal.compiler.source_lines import MAX_SOURCE_BYTES
 from anymetal.core.errors import InputError, UnreadableSource, compile_error
 from anymetal.core.files import read_text
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from anymetal.core.addresses import address_of
+from anymetal.core.addresses import address_of, merge_ranges
 from anymetal.runtime import written
 from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.device import Device
@@ -113,12 +113,9 @@ def _overlapping(views: list[_Pending]) -> list[list[_Pending]]:
 
     groups: list[list[_Pending]] = []
     for on_host in (True, False):
-        end = 0
-        for address, array, view in sorted(views, key=lambda pending: pending[0]):
-            if is_on_host(array) == on_host and array.nbytes:
-                groups += [[]] if address >= end else []
-                groups[-1].append((address, array, view))
-                end = max(end, address + array.nbytes)
+        here = [pending for pending in views if is_on_host(pending[1]) == on_host and pending[1].nbytes]
+        runs = merge_ranges((address, array.nbytes) for address, array, _ in here)
+        groups += [[here[at] for at in run.members] for run in runs]
     return groups
 
 

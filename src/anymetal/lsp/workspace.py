@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from anymetal.compiler.diagnostics import MAX_SOURCE_BYTES
 from anymetal.compiler.frontend import PUBLIC_HEADERS
 from anymetal.compiler.options import Options
+from anymetal.compiler.source_lines import MAX_SOURCE_BYTES
 from anymetal.core.errors import InputError
 from anymetal.core.files import read_text
 from anymetal.lsp import project

@@ -8,6 +8,7 @@ import numpy as np
 from anymetal.backends.cpu.backend import CpuStream
 from anymetal.backends.interface import LaunchShape
 from anymetal.backends.program import ClangProgram
+from anymetal.compiler.source_lines import SourceLines
 from anymetal.core.addresses import address_of
 from anymetal.core.errors import Finding, KernelFault, KernelWarning, explained, warn
 from anymetal.core.types import Pointer, TextureType, Type, element_of_array, leaves, padding_of
@@ -22,7 +23,6 @@ from anymetal.sanitizer.findings import findings_of
 from anymetal.sanitizer.instrument import instrumented
 from anymetal.sanitizer.observer import Observer
 from anymetal.sanitizer.session import Memory, Session
-from anymetal.sanitizer.source_lines import SourceLines
 from anymetal.sanitizer.suppressions import Suppressions
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class CheckedLaunch:
         program = kernel._program
         assert isinstance(program, ClangProgram)
         self._kernel, self._checks, self._builder = kernel, checks, builder
-        self.lines = SourceLines(program.source)
+        self.lines = SourceLines({program.source.file: program.source.text})
         self._suppressions = Suppressions(map(str, checks.suppressions), self.lines)  # type: ignore[arg-type]
         finds_non_finite = checks._severity("non-finite") != "ignore"
         code = instrumented(program.unit, kernel._entry, kernel._constants, finds_non_finite, observer)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from anymetal.backends.program import Program, Source
-from anymetal.compiler.diagnostics import MAX_SOURCE_BYTES
 from anymetal.compiler.options import DEFAULT_STANDARD, Defines, Folders, Options
+from anymetal.compiler.source_lines import MAX_SOURCE_BYTES
 from anymetal.compiler.unit import Unit
 from anymetal.core.errors import InputError, LaunchError, UnknownKernel, UnreadableSource, compile_error, suggest
 from anymetal.core.files import read_text

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from anymetal.compiler.source_lines import SourceLines
 from anymetal.core.errors import Finding, Frame, InputError, suggest
 from anymetal.core.files import read_text
 from anymetal.sanitizer.checks import KINDS
-from anymetal.sanitizer.source_lines import SourceLines
 
 MAX_BYTES = 1 << 20
 _COMMENT = re.compile(r"(?://|/\*)\s*anymetal:\s*ignore\b\s*(?:\[([^]]*)\])?")

@@ -29,13 +29,13 @@ from anymetal.analysis.debugger.macros import Macros
 from anymetal.analysis.debugger.observer import DebugObserver
 from anymetal.analysis.debugger.symbols import Symbols
 from anymetal.analysis.debugger.terms import Term
+from anymetal.compiler.source_lines import SourceLines
 from anymetal.core.errors import KernelFault, LaunchError
 from anymetal.jobs.job import Prepared
 from anymetal.runtime import shader_log
 from anymetal.runtime.checking import CheckedLaunch
 from anymetal.sanitizer.checks import Checks
 from anymetal.sanitizer.session import Memory
-from anymetal.sanitizer.source_lines import SourceLines
 
 _ENDED = b"e"
 _WAIT_SLICE_SECONDS = 0.05  # how soon Ctrl-C is noticed, if another thread took the signal
@@ -50,7 +50,8 @@ class Execution:
             shape, self._builder, block = kernel._prepare(prepared.positional, {}, prepared.bindings, **prepared.grid)
             if 0 in shape.grid.threads:
                 raise LaunchError("the grid has no threads to debug")
-            observer = DebugObserver(kernel._entry, SourceLines(kernel._program.source).at)
+            source = kernel._program.source
+            observer = DebugObserver(kernel._entry, SourceLines({source.file: source.text}).at)
             self.launch = CheckedLaunch(kernel, checks, shape, self._builder, block, observer)
         self.session, self._library = self.launch.session, self.launch.session.code.library
         self.macros = Macros(kernel._program.source)

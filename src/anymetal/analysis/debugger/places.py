@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from anymetal.analysis.debugger.errors import CommandError
 from anymetal.analysis.debugger.symbols import Symbols
+from anymetal.compiler.source_lines import SourceLines
 from anymetal.core.errors import suggest
-from anymetal.sanitizer.source_lines import SourceLines
 
 
 class Place(NamedTuple):

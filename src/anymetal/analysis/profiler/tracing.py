@@ -13,6 +13,7 @@ from anymetal.analysis.profiler import sampling
 from anymetal.analysis.profiler.devices import DeviceModel
 from anymetal.analysis.profiler.tracer import Tracer
 from anymetal.backends.program import ClangProgram
+from anymetal.compiler.source_lines import SourceLines
 from anymetal.core.addresses import merge_ranges
 from anymetal.core.errors import Finding, KernelFault, explained
 from anymetal.core.launch import Grid
@@ -28,7 +29,6 @@ from anymetal.runtime.texture import Texture
 from anymetal.sanitizer.checks import Checks
 from anymetal.sanitizer.instrument import UNNAMED_CONSTANT, instrumented
 from anymetal.sanitizer.session import Memory, Session
-from anymetal.sanitizer.source_lines import SourceLines
 
 SECTOR_BYTES, MAX_LEVELS = 32, 3
 SPACES = ("device", "constant", "threadgroup", "texture")

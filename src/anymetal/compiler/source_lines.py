@@ -2,16 +2,18 @@
 
 import contextlib
 import re
+from collections.abc import Mapping
 
-from anymetal.backends.program import Source
-from anymetal.compiler.diagnostics import MAX_SOURCE_BYTES
 from anymetal.core.errors import InputError
 from anymetal.core.files import read_text
 
+MAX_SOURCE_BYTES = 32 << 20
+
 
 class SourceLines:
-    def __init__(self, source: Source) -> None:
-        self._source, self._files = source, dict[str, dict[int, str]]()
+    def __init__(self, texts: Mapping[str, str | None]) -> None:
+        """`texts` holds sources by name, which may bring their headers with `#line`. Others are read from files."""
+        self._texts, self._files = texts, dict[str, dict[int, str]]()
 
     def _add(self, file: str, text: str) -> None:
         lines, number = self._files.setdefault(file, {}), 1
@@ -22,8 +24,8 @@ class SourceLines:
                 lines[number], number = line, number + 1
 
     def at(self, file: str, line: int) -> str:
-        if not self._files:
-            self._add(self._source.file, self._source.text or "")
+        for name, text in () if self._files else self._texts.items():
+            self._add(name, text or "")
         if file not in self._files:
             self._files[file] = {}
             with contextlib.suppress(InputError):

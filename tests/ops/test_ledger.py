@@ -145,3 +145,8 @@ def test_the_commands(cli):  # noqa: F811
     shown = cli("routes", "show", FIXTURES / "ledger1.json", "--device", "cpu", "--format", "json")
     assert shown.status == 1 and "context_mismatch:host" in json.loads(shown.out)["reasons"]
     assert cli("routes", "measure", "scan:3x4", "-o", "r.json").status == 2
+
+
+def test_stored_promotions_are_judged_by_the_printed_table():
+    table = [6.314, 2.920, 2.353, 2.132, 2.015, 1.943, 1.895, 1.860, 1.833, 1.812, 1.796, 1.782, 1.771, 1.761, 1.753]
+    assert [promotion.critical_t(reports) for reports in range(2, 19)] == [*table, 1.753, 1.753]

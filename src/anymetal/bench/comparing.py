@@ -5,7 +5,6 @@ count as one observation: the logarithm of their median. How far observations sc
 given, pooled with an assumed drift that stands in for the runs that were not.
 """
 
-import functools
 import math
 import statistics
 from collections import defaultdict
@@ -18,6 +17,7 @@ import numpy as np
 from anymetal.bench.provenance import facts_that_matter
 from anymetal.bench.result_files import Row
 from anymetal.core.errors import InputError
+from anymetal.ops.ledger.student import t_quantile
 
 CPU_DRIFT, GPU_DRIFT = 0.18, 0.02
 # For work that passes between cores, or between host and device. Where the threads happen to run changes it threefold.
@@ -87,16 +87,6 @@ def compare(
             verdict = Verdict.wrong
         changes.append(Change(name, verdict, _side(rows[0]), _side(rows[1]), interval))
     return Comparison(changes, confidence, _warnings(old, new))
-
-
-@functools.cache
-def t_quantile(risk: float, degrees: int) -> float:
-    """The value that Student's t passes, in either direction, with probability `risk`."""
-    # With t = sqrt(degrees) * cot(angle), the density is a power of the sine, on a finite range.
-    angles = np.linspace(0, math.pi / 2, 20001)
-    density = np.sin(angles) ** (degrees - 1)
-    tail = np.concatenate([[0], np.cumsum(density[1:] + density[:-1])])
-    return math.sqrt(degrees) / math.tan(np.interp(risk * tail[-1], tail, angles))
 
 
 def _by_name(rows: Iterable[Row], by_device: bool) -> dict[str, list[Row]]:

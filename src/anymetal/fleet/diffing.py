@@ -8,11 +8,11 @@ from anymetal.core.errors import Error, InputError
 from anymetal.core.files import atomic_output
 from anymetal.fleet import parcels
 from anymetal.fleet.parcels import Parcel
-from anymetal.fleet.places import Place, marked
+from anymetal.fleet.places import Place
 from anymetal.fleet.roster import Outcome, Roster
 from anymetal.jobs.differences import Tolerance
 from anymetal.jobs.job import Job, Results
-from anymetal.jobs.launches.comparing import RECORDED, Comparison, Side, _compared
+from anymetal.jobs.launches.comparing import RECORDED, Comparison, Side, differences_between, marked
 from anymetal.jobs.launches.recording import freeze_job, record
 from anymetal.jobs.launches.writer import write_launch
 from anymetal.runtime import discovery
@@ -78,7 +78,7 @@ def _against_first(
         if each is reference:
             return Outcome(each.place, Compared(None))
         try:
-            arrays = _compared(job, reference.result, each.result, tolerance, shown)
+            arrays = differences_between(job, reference.result, each.result, tolerance, shown)
         except InputError as error:
             return Outcome(each.place, error=error)
         return Outcome(each.place, Compared(Comparison(_side(reference.place), _side(each.place), arrays)))

@@ -48,12 +48,6 @@ class Place:
         return self.host_id, self.device, self.description
 
 
-def marked(path: Path, *marks: str) -> Path:
-    """One file for each place: report.html becomes report.studio.metal.html."""
-    words = [re.sub(r"[^\w.-]", "_", mark.replace(":", "")) for mark in marks]
-    return path.parent / f"{'.'.join([path.stem, *words])}{path.suffix}"
-
-
 def require_known(name: object) -> str | None:
     """Refuses a name that no host could have, without opening a device. "auto" is each worker's to choose."""
     if name is not None and not re.fullmatch(rf"auto|({'|'.join(backends.KINDS)})(:\d{{1,4}})?", str(name)):

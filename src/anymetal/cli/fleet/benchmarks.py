@@ -48,7 +48,7 @@ class _SentJob:
 def _everywhere(name: str, cluster: Cluster, device: str | None, style: Format, as_json: bool, **values: Any) -> None:
     from anymetal.bench.provenance import commit_of
     from anymetal.fleet import parcels
-    from anymetal.fleet.places import marked
+    from anymetal.jobs.launches.comparing import marked
     from anymetal.report.fleet import entries
 
     style, options, html = chosen_format(style, as_json), values.pop("options", None), values.get("html")

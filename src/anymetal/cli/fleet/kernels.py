@@ -37,7 +37,7 @@ def fleet_test(
       anymetal fleet test examples/suite.json --scheduler tcp://127.0.0.1:8786 --junit results.xml
     """
     from anymetal.fleet import testing
-    from anymetal.fleet.places import marked
+    from anymetal.jobs.launches.comparing import marked
     from anymetal.jobs.suites import runner, suite_file
     from anymetal.report.fleet import entries
     from anymetal.report.pages import suite_page

@@ -1,5 +1,6 @@
 """Runs one launch on several devices, and compares what each leaves with the first."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -42,20 +43,20 @@ def compare_devices(
             assert job.recorded
             results, side = job.recorded, Side(RECORDED, f"{job.recorded.device}, {job.recorded.description}")
         else:
-            saves = {name: _marked(path, device) for name, path in job.saves.items()}
+            saves = {name: marked(path, device.name) for name, path in job.saves.items()}
             _, results = record(replace(frozen, saves=saves), device, save_to)
             side, save_to = Side(device.name, device.description), None
         if reference:
-            comparisons.append(Comparison(reference[0], side, _compared(job, reference[1], results, tolerance, shown)))
+            comparisons.append(
+                Comparison(reference[0], side, differences_between(job, reference[1], results, tolerance, shown))
+            )
         reference = reference or (side, results)
     return comparisons
 
 
-def _marked(path: Path, device: Device) -> Path:
-    return path.parent / f"{path.stem}.{device.name.replace(':', '')}{path.suffix}"
-
-
-def _compared(job: Job, expected: Results, actual: Results, tolerance: Tolerance, shown: int) -> list[Difference]:
+def differences_between(
+    job: Job, expected: Results, actual: Results, tolerance: Tolerance, shown: int
+) -> list[Difference]:
     left, right = (
         {column: values for name, array in results.arrays.items() for column, values in columns(name, array)}
         for results in (expected, actual)
@@ -69,3 +70,9 @@ def _compared(job: Job, expected: Results, actual: Results, tolerance: Tolerance
                 f"{job.source}: '{name}' is {kinds[0]} on {expected.device}, {kinds[1]} on {actual.device}"
             )
     return [compare(name, left[name], right[name], tolerance, shown) for name in left]
+
+
+def marked(path: Path, *marks: str) -> Path:
+    """One file for each host or device: report.html becomes report.studio.metal.html."""
+    words = [re.sub(r"[^\w.-]", "_", mark.replace(":", "")) for mark in marks]
+    return path.parent / f"{'.'.join([path.stem, *words])}{path.suffix}"

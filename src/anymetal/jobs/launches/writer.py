@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 import anymetal
 from anymetal.compiler import includes
 from anymetal.core.errors import InputError
-from anymetal.jobs.job import Job
+from anymetal.jobs.job import Job, source_of
 from anymetal.jobs.launches.archive import Blobs
 from anymetal.jobs.snapshot import Memory, Pixels, View, bytes_of
-from anymetal.runtime.library import read_source
 from anymetal.runtime.sampler import Sampler
 
 
@@ -47,7 +46,7 @@ def write_launch(path: Path, job: Job) -> None:
 
 
 def _source(job: Job) -> str:
-    text = read_source(job.source, job.options).text if job.text is None else job.text
+    text = source_of(job).text
     if text is None:
         raise InputError(f"{job.source}: a launch is saved with its source, which a .metallib lacks")
     folder = os.path.dirname(job.source) or os.curdir

@@ -98,7 +98,10 @@ struct alignas(sizeof(T) * (Packed ? 1 : N == 3 ? 4 : N)) vector<T, char[N], Pac
   using mask = vector<bool, char[N], false>;
 
   vector() = default;
-  template <class... Values> __AM_FUNC vector(from_lanes, Values... values) : lanes<T, N>{T(values)...} {}
+  // A call of a built-in tries each constructor for each overload. Those of several values therefore spell out two
+  // parameters, and drop out before Clang deduces anything.
+  template <class First, class... Rest>
+  __AM_FUNC vector(from_lanes, First first, Rest... rest) : lanes<T, N>{T(first), T(rest)...} {}
 
   template <lane_value<T> S> __AM_FUNC explicit(!__am::scalar<S>) vector(S value) : lanes<T, N>{} {
     auto& [... lane] = *this;
@@ -113,12 +116,12 @@ struct alignas(sizeof(T) * (Packed ? 1 : N == 3 ? 4 : N)) vector<T, char[N], Pac
     ((to = __am::convert<T>(from)), ...);
   }
 
-  template <lane_value<T>... S> requires(N > 1 && sizeof...(S) == N)
-  __AM_FUNC vector(S... values) : lanes<T, N>{__am::convert<T>(values)...} {}
+  template <lane_value<T> A, lane_value<T> B, lane_value<T>... Rest> requires(2 + sizeof...(Rest) == N)
+  __AM_FUNC vector(A a, B b, Rest... rest) : lanes<T, N>{__am::convert<T>(a), __am::convert<T>(b), __am::convert<T>(rest)...} {}
 
-  template <class... Parts>
-    requires(sizeof...(Parts) > 1 && (is_vector<Parts> || ...) && (length_of<Parts> + ...) == N)
-  __AM_FUNC vector(Parts... parts) : lanes<T, N>{} { __fill<0>(parts...); }
+  template <class A, class B, class... Rest>
+    requires(((is_vector<A> || is_vector<B>) || ... || is_vector<Rest>) && ((length_of<A> + length_of<B>) + ... + length_of<Rest>) == N)
+  __AM_FUNC vector(A a, B b, Rest... rest) : lanes<T, N>{} { __fill<0>(a, b, rest...); }
 
   // Templates, so that the implicit copy operations stay trivial.
   template <class V> requires(__is_same(__am::bare<V>, vector) && __is_volatile(V))

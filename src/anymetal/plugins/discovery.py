@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import importlib.metadata
 import importlib.util
 import os
 import sys
@@ -48,13 +47,30 @@ def at_path(path: Path) -> Plugin:
 
 
 def from_packages() -> list[Plugin]:
+    if not (places := list(filter(_may_declare_plugins, trusted_path()))):
+        return []
+    from importlib import metadata
+
     found: dict[tuple[str, str], Plugin] = {}
-    for package in importlib.metadata.distributions(path=trusted_path()):
+    for package in metadata.distributions(path=places):
         with contextlib.suppress(Exception):  # Some other package's damaged metadata is none of our business.
             for entry in package.entry_points.select(group=GROUP):
                 origin = f"{package.name} {package.version} ({entry.value})"
                 found.setdefault((package.name, entry.name), Plugin(entry.name, origin, entry.load, package.name))
     return list(found.values())
+
+
+def _may_declare_plugins(place: str) -> bool:
+    """Importing `importlib.metadata` would double the time to a cached kernel's first result."""
+    try:
+        folders = [name for name in os.listdir(place) if name.lower().endswith("-info")]
+    except (OSError, ValueError):
+        return os.path.isfile(place)  # a zip file
+    for folder in folders:
+        with contextlib.suppress(OSError), open(os.path.join(place, folder, "entry_points.txt"), "rb") as file:
+            if f"[{GROUP}]".encode() in file.read():
+                return True
+    return False
 
 
 def find() -> list[Plugin]:

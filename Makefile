@@ -48,7 +48,7 @@ conformance: .venv/.test
 # Needs PoCL and Oclgrind: on Debian, `apt install pocl-opencl-icd oclgrind`.
 bench: .venv/.base
 	$(PIP) pyopencl faiss-cpu --editable '.[lsp]'
-	for script in versus_numpy versus_faiss versus_pocl versus_oclgrind first_result editor_latency; do \
+	for script in versus_numpy versus_faiss versus_pocl versus_oclgrind first_result profile_time editor_latency; do \
 		$(BIN)/python -m benchmarks.$$script || exit; done
 
 # All that needs an NVIDIA GPU. It uses $(PYTHON) as it is, which must have torch, CuPy, nvcc, ncu and the `test` extra.

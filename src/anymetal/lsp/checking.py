@@ -14,7 +14,7 @@ from anymetal.lsp.diagnostics import about_the_file, diagnose
 from anymetal.lsp.session import Session
 from anymetal.lsp.workspace import Stamp, stamp
 
-PAUSE_SECONDS = 0.03  # for the rest of a burst of edits
+PAUSE_SECONDS = 0.01  # for the rest of a burst of edits
 POLL_SECONDS = 0.5
 TIME_LIMIT_SECONDS = 60
 MAX_PARALLEL_CHECKS = 2

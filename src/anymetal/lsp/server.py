@@ -1,5 +1,6 @@
 """Connects the protocol's messages to the features."""
 
+import gc
 import logging
 import os
 import sys
@@ -52,6 +53,7 @@ server = Server("anymetal", anymetal.__version__, text_document_sync_kind=lsp.Te
 def serve() -> int:
     """Talks over standard input and output until the editor leaves, and returns the exit status."""
     logging.getLogger("pygls").setLevel(logging.ERROR)
+    gc.freeze()  # Walking the protocol's thousands of classes again and again would slow each check.
     with open(os.dup(sys.stdout.fileno()), "wb") as output:  # pygls closes it.
         server.start_io(sys.stdin.buffer, output)
     return 0 if server.was_shut_down else 1

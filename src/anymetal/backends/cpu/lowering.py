@@ -3,6 +3,7 @@
 from collections import Counter
 
 from anymetal.backends.cpu.bfloat import round_with_integers
+from anymetal.backends.cpu.divisions import divide_without_traps
 from anymetal.backends.cpu.frame import Frame
 from anymetal.backends.cpu.guards import hoist_guards
 from anymetal.backends.cpu.memory import MemoryTags
@@ -61,8 +62,9 @@ def lower(code: KernelCode, layout: ArgumentLayout, max_threads: int, skip_flags
     contents = f"{{ i64 {width}, i64 {frame.size}, {table} [{', '.join(rows)}] }}"
     module.add(f"{PROGRAM} = constant {{ i64, i64, {table} }} {contents}, align 8")
     module = optimizer.optimize(module, ["sroa"])
-    for function in module.definitions():
+    for function in list(module.definitions()):
         hoist_guards(function)
+        divide_without_traps(module, function)
         round_with_integers(function)
     return module
 

@@ -40,6 +40,7 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("ANYMETAL_DEVICE", "cpu")
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
     monkeypatch.setenv("ANYMETAL_PLUGINS", "baseline" if page.stem == "plugins" else "none")
     found = [(language, text) for is_left_out, language, text in blocks(page) if not is_left_out]
     for _, text in found:

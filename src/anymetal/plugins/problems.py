@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 _OWN_CODE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_CALLERS = {"pluggy", "typer", "click", "importlib_metadata"}
 
 
 class Misuse(Exception):
@@ -47,4 +48,4 @@ def _is_plugin_code(file: str) -> bool:
     """It can be in site-packages, and so can the libraries that call it."""
     parts = file.split(os.sep)
     is_standard = file.startswith(sysconfig.get_path("stdlib")) and "site-packages" not in parts
-    return not (is_standard or file.startswith(("<", _OWN_CODE)) or {"pluggy", "typer", "click"} & {*parts[-3:-1]})
+    return not (is_standard or file.startswith(("<", _OWN_CODE)) or _CALLERS & {*parts[-3:-1]})

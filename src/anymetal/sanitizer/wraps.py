@@ -7,7 +7,7 @@ hash is no finding.
 from collections import defaultdict
 from typing import NamedTuple
 
-from anymetal.compiler.ir import flow, layout, syntax
+from anymetal.compiler.ir import flow, layout
 from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.ir.module import Module
 from anymetal.sanitizer.sites import Edits, Sites
@@ -182,12 +182,4 @@ class _Follower:
         return _Wrap(error, emit(f"select i1 {differs}, i32 {site}, i32 0"))
 
     def _strides(self, step: Instruction) -> list[tuple[str, int]]:
-        kind, strides = step.operand(0).type, []
-        for position, index in enumerate(syntax.operand(part).value for part in step.parts()[2:]):
-            kind = self._module.types.get(kind, kind)
-            if position and kind.startswith(("{", "<{")):
-                kind = layout.members(kind)[int(index)]
-                continue
-            kind = kind[1:-1].partition(" x ")[2] if position else kind
-            strides.append((index, layout.size_and_alignment(self._module, kind)[0]))
-        return strides
+        return [(index, stride) for index, stride, element in layout.address_terms(self._module, step) if element]

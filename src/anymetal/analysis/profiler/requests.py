@@ -71,15 +71,8 @@ def _split_address(
         if step.opcode == "bitcast":
             pointer = step.operand(0).value
             continue
-        pointer, kind = step.operand(1).value, f"[0 x {step.operand(0).type}]"
-        for index in (step.operand(at).value for at in range(2, len(step.parts()))):
-            kind = module.types.get(kind, kind)
-            if kind.startswith(("{", "<{")):
-                offset += layout.member_offset(module, kind, int(index))
-                kind = layout.members(kind)[int(index)]
-                continue
-            kind = kind[1:-1].partition(" x ")[2]
-            stride = layout.size_and_alignment(module, kind)[0]
+        pointer = step.operand(1).value
+        for index, stride, _ in layout.address_terms(module, step):
             if index.lstrip("-").isdigit():
                 offset += stride * int(index)
             else:

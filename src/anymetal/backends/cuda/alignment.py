@@ -7,7 +7,7 @@ vector tests its address and then goes whole or in pieces.
 
 import re
 
-from anymetal.compiler.ir import layout, syntax
+from anymetal.compiler.ir import layout
 from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.ir.module import Module
@@ -142,16 +142,10 @@ class _Factors:
         return _ALIGNED if instruction.type.startswith("ptr") else 1
 
     def _of_address(self, step: Instruction) -> int:
-        kind, factor = step.operand(0).type, self.of(step.operand(1).value)
-        for position, index in enumerate(syntax.operand(part).value for part in step.parts()[2:]):
-            kind = self._module.types.get(kind, kind)
-            if position and kind.startswith(("{", "<{")):
-                factor = min(factor, self.of(str(layout.member_offset(self._module, kind, int(index)))))
-                kind = layout.members(kind)[int(index)]
-                continue
-            kind = kind[1:-1].partition(" x ")[2] if position else kind
-            term = self.of(str(layout.size_and_alignment(self._module, kind)[0])) * self.of(index)
-            if kind == "i8" and self._trusting:
+        factor = self.of(step.operand(1).value)
+        for index, stride, element in layout.address_terms(self._module, step):
+            term = self.of(str(stride)) * self.of(index)
+            if element == "i8" and self._trusting:
                 term = max(term, min(self._trusting.of(index), _BYTE_OFFSET))
             factor = min(factor, term)
         return factor

@@ -1,5 +1,8 @@
 """Sizes and alignments of LLVM types. They are the same on every target that we compile for."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 from anymetal.compiler.ir import syntax
 from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.ir.module import Module
@@ -33,7 +36,28 @@ def _measure(module: Module, kind: str, named: dict[str, tuple[int, int]]) -> tu
     return size, min(size, 16)
 
 
-def member_offset(module: Module, struct: str, index: int) -> int:
+class Term(NamedTuple):
+    """What one index adds to an address: `value` times `stride` bytes."""
+
+    value: str
+    stride: int
+    element: str = ""  # The type that it steps over. A struct's member has none, and is 1 times its offset.
+
+
+def address_terms(module: Module, step: Instruction) -> Iterator[Term]:
+    """Of a `getelementptr`."""
+    kind = step.operand(0).type
+    for position, index in enumerate(syntax.operand(part).value for part in step.parts()[2:]):
+        kind = module.types.get(kind, kind)
+        if position and kind.startswith(("{", "<{")):
+            yield Term("1", _member_offset(module, kind, int(index)))
+            kind = members(kind)[int(index)]
+        else:
+            kind = kind[1:-1].partition(" x ")[2] if position else kind
+            yield Term(index, size_and_alignment(module, kind)[0], kind)
+
+
+def _member_offset(module: Module, struct: str, index: int) -> int:
     end = offset = 0
     for member in members(struct)[: index + 1]:
         size, alignment = size_and_alignment(module, member)

@@ -7,7 +7,6 @@ from typing import Any
 from anymetal.analysis.profiler.devices import MODELS
 from anymetal.analysis.profiler.profile import JobProfile, profile_job
 from anymetal.core.errors import LaunchError, warn
-from anymetal.core.files import atomic_output
 from anymetal.jobs.launches.recording import freeze_call
 from anymetal.jobs.timeline import Timeline
 from anymetal.report import formats, profiles, traces
@@ -33,8 +32,7 @@ class Profile:
         return profiles.describe(self._result, 10, formats.Format.json)
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
-        with atomic_output(path) as file:
-            file.write(profile_page.render(self._result).encode())
+        profile_page.write(path, self._result)
 
     def save_perfetto(self, path: str | os.PathLike[str]) -> None:
         traces.write_json(Path(path), traces.perfetto_trace(self._result.timeline))

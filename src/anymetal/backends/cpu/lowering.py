@@ -62,7 +62,7 @@ def lower(code: KernelCode, layout: ArgumentLayout, max_threads: int, skip_flags
     contents = f"{{ i64 {width}, i64 {frame.size}, {table} [{', '.join(rows)}] }}"
     module.add(f"{PROGRAM} = constant {{ i64, i64, {table} }} {contents}, align 8")
     module = optimizer.optimize(module, ["sroa"])
-    for function in list(module.definitions()):
+    for function in module.definitions():
         hoist_guards(function)
         divide_without_traps(module, function)
         round_with_integers(function)

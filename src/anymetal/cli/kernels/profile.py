@@ -5,12 +5,10 @@ from typing import Annotated
 
 import typer
 
-from anymetal.cli.kernels.run import job_and_device
 from anymetal.cli.shared import watching
-from anymetal.cli.shared.job_options import JobOptions, takes_job
+from anymetal.cli.shared.job_options import JobOptions, job_and_device, takes_job
 from anymetal.cli.shared.messages import note
 from anymetal.cli.shared.options import DeviceOption, FormatOption, Shown
-from anymetal.core.files import atomic_output
 from anymetal.report.formats import Format
 
 
@@ -67,8 +65,7 @@ def profile(
         if stages:
             traces.write_json(stages, traces.gpumkat_trace(timeline))
         if page:
-            with atomic_output(page) as file:
-                file.write(profile_page.render(result).encode())
+            profile_page.write(page, result)
         for written in filter(None, (page, perfetto, stages)):
             note(f"wrote {written}")
 

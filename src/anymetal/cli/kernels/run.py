@@ -2,20 +2,16 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from anymetal.cli.shared import watching
-from anymetal.cli.shared.job_options import JobOptions, takes_job
+from anymetal.cli.shared.job_options import JobOptions, job_and_device, takes_job
 from anymetal.cli.shared.messages import note
 from anymetal.cli.shared.options import DeviceOption, FormatOption, SaveLaunch, Shown
 from anymetal.core.errors import InputError
 from anymetal.report.formats import Format
-
-if TYPE_CHECKING:
-    from anymetal.jobs.job import Job
-    from anymetal.runtime.device import Device
 
 
 @takes_job
@@ -75,29 +71,3 @@ def run(
         print(runs.describe(ConfiguredRun(outcome), show, style), end="")
     else:
         watching.run(once, watch)
-
-
-def job_and_device(
-    options: JobOptions, name: str | None, files: watching.Files | None = None
-) -> tuple["Job", "Device"]:
-    """For `run_configured`. "auto" is the CPU where the job's settings need it."""
-    from anymetal.jobs.config.running import unsupported_key
-    from anymetal.runtime import discovery
-
-    def read(device: "Device") -> "Job":
-        notes.clear()
-        loads_metallib = device._backend.capabilities.loads_metallib
-        return options.configured_job(loads_metallib, notes.append, files.add if files else lambda _: None)
-
-    chosen, notes = discovery.device(name), list[str]()
-    try:
-        job = read(chosen)
-        if (key := unsupported_key(job, chosen)) and discovery.is_automatic(name):
-            note(f"running on the cpu, since {chosen.name} cannot honour {key}")
-            job = read(chosen := discovery.device("cpu"))
-    finally:
-        for message in notes:
-            note(message)
-    if files:
-        files.add_job(job)
-    return job, chosen

@@ -14,8 +14,10 @@ from anymetal.cli.shared.signatures import takes_fields_of
 from anymetal.core.errors import InputError
 
 if TYPE_CHECKING:
+    from anymetal.cli.shared.watching import Files
     from anymetal.jobs.document import Seen
     from anymetal.jobs.job import Job, Notify
+    from anymetal.runtime.device import Device
 
 
 @dataclass
@@ -102,3 +104,27 @@ def extent(text: str | None, option: str) -> list[int] | None:
     if text is not None and not re.fullmatch(r"\d{1,20}( *[,x] *\d{1,20}){0,2}", text):
         raise InputError(f"{option} takes one to three whole numbers, as in 64 or 16,16, not '{text}'")
     return None if text is None else [int(number) for number in re.split("[,x]", text)]
+
+
+def job_and_device(options: JobOptions, name: str | None, files: "Files | None" = None) -> tuple["Job", "Device"]:
+    """For `run_configured`. "auto" is the CPU where the job's settings need it."""
+    from anymetal.jobs.config.running import unsupported_key
+    from anymetal.runtime import discovery
+
+    def read(device: "Device") -> "Job":
+        notes.clear()
+        loads_metallib = device._backend.capabilities.loads_metallib
+        return options.configured_job(loads_metallib, notes.append, files.add if files else lambda _: None)
+
+    chosen, notes = discovery.device(name), list[str]()
+    try:
+        job = read(chosen)
+        if (key := unsupported_key(job, chosen)) and discovery.is_automatic(name):
+            note(f"running on the cpu, since {chosen.name} cannot honour {key}")
+            job = read(chosen := discovery.device("cpu"))
+    finally:
+        for message in notes:
+            note(message)
+    if files:
+        files.add_job(job)
+    return job, chosen

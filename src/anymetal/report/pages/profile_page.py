@@ -1,9 +1,11 @@
 """A profile as one web page."""
 
+import os
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 from anymetal.analysis.profiler.profile import JobProfile
+from anymetal.core.files import atomic_output
 from anymetal.jobs.timeline import TimelineEvent
 from anymetal.report import measurements, profiles
 from anymetal.report.formats import Row
@@ -16,7 +18,12 @@ from anymetal.report.units import duration, rate, short_count
 _MOST_ARRAYS, _MOST_EVENTS = 32, 200
 
 
-def render(profile: JobProfile) -> str:
+def write(path: str | os.PathLike[str], profile: JobProfile) -> None:
+    with atomic_output(path) as file:
+        file.write(_render(profile).encode())
+
+
+def _render(profile: JobProfile) -> str:
     outcome = profile.run.outcome
     title = f"{outcome.function} on {outcome.device.description} ({outcome.device.name})"
     page, body = new_page(f"Profile of {title}", "plots.css", "profile_page.css")

@@ -1,3 +1,4 @@
+import gc
 import json
 import shutil
 from types import SimpleNamespace
@@ -38,6 +39,16 @@ def only_loopback(places, monkeypatch):
     monkeypatch.setenv("FLEET_TEST_OUTSIDE", str(places.outside))
     yield
     assert not places.outside.exists(), places.outside.read_text()
+
+
+@pytest.fixture(autouse=True)
+def no_stray_tracebacks(caplog):
+    """asyncio reports an abandoned task only when it is collected, which could be during any later test."""
+    gc.collect()
+    yield
+    gc.collect()
+    records = [*caplog.get_records("call"), *caplog.get_records("teardown")]
+    assert not [record.getMessage() for record in records if record.name == "asyncio" and record.exc_info]
 
 
 @pytest.fixture

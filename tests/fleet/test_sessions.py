@@ -72,3 +72,25 @@ def test_running_work_ends_with_its_client_or_its_worker(seat_at, cluster, monke
         assert "the worker frozen has been silent" in str(waiting.exception())
         cluster.kill("frozen")
         wait_until(lambda: all(map(has_ended, children)))
+
+
+def test_a_worker_that_dies_with_its_result_unfetched_is_lost_without_a_traceback(seat_at, cluster, monkeypatch):
+    cluster.add(brief={})
+    seat = seat_at("brief")
+    future, fetch = seat._submit(os.getpid), seat._client._gather_remote
+    wait_until(future.done)
+
+    async def fetch_too_late(*arguments):
+        if "brief" in cluster.processes:
+            cluster.kill("brief")
+        return await fetch(*arguments)
+
+    def workers_once_the_fetch_has_failed(client):
+        wait_until(lambda: not future.done())
+        return {}
+
+    monkeypatch.setattr(seat._client, "_gather_remote", fetch_too_late)
+    monkeypatch.setattr(seats, "workers_of", workers_once_the_fetch_has_failed)
+    with pytest.raises(Lost, match="the worker brief has left the cluster"):
+        seat._result(future)
+    assert seat.is_lost

@@ -62,6 +62,9 @@ def connected(scheduler: str | None, workers: int | None, tls: Tls | None) -> It
     with contextlib.ExitStack() as stack:
         address = address or stack.enter_context(_local_cluster(workers or USUAL_WORKERS, security))
         client = _client(address, security)
+        # Giving up on a lost worker strands tasks of Dask's, which asyncio would print whenever they are collected.
+        # The loop is this client's own, and every failure that matters comes back through a call.
+        client.loop.asyncio_loop.set_exception_handler(lambda loop, context: None)
         try:
             yield client
         finally:

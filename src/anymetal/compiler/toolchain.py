@@ -7,6 +7,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from pathlib import Path
 from typing import IO
@@ -14,8 +15,10 @@ from typing import IO
 from anymetal.compiler.allowance import GENERATING, Allowance, OverLimit, enforced
 from anymetal.core.errors import DeviceError
 
-# Is handed each process as it starts, so that another thread can end work that is no longer wanted.
-watcher: ContextVar[Callable[["subprocess.Popen[bytes]"], None] | None] = ContextVar("watcher", default=None)
+# Is entered for as long as each process runs, so that another thread can end work that is no longer wanted.
+watcher: ContextVar[Callable[["subprocess.Popen[bytes]"], AbstractContextManager[object]]] = ContextVar(
+    "watcher", default=nullcontext
+)
 _PACKAGE = Path(__file__).parent.parent
 
 
@@ -43,9 +46,7 @@ def run(
             subprocess.Popen(command, stdin=pipe, stdout=output, stderr=errors, cwd=cwd, env=environment) as process,
         ):
             try:
-                if watch := watcher.get():
-                    watch(process)
-                with enforced(process, allowance, lambda: _size(output) + _size(errors)):
+                with watcher.get()(process), enforced(process, allowance, lambda: _size(output) + _size(errors)):
                     process.communicate(source)
             except OverLimit as error:
                 error.output = _content(output, 256 << 20)

@@ -1,11 +1,12 @@
 """Runs our front end on text that is not saved, and without the disk cache."""
 
+import contextlib
 import json
 import os
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from anymetal.compiler import frontend, toolchain
@@ -33,7 +34,7 @@ class Work:
         self._is_abandoned = False
 
     def run(self, function: Callable[[], _T]) -> _T:
-        token = toolchain.watcher.set(self._started)
+        token = toolchain.watcher.set(self._watching)
         try:
             return function()
         finally:
@@ -45,11 +46,14 @@ class Work:
             if self._process:
                 self._process.kill()
 
-    def _started(self, process: "subprocess.Popen[bytes]") -> None:
+    @contextlib.contextmanager
+    def _watching(self, process: "subprocess.Popen[bytes]") -> Iterator[None]:
         with self._lock:
             self._process = process
-            if self._is_abandoned:
-                raise Abandoned
+        if not self._is_abandoned:
+            yield
+        if self._is_abandoned:  # Its output may be cut short, and callers remember some results.
+            raise Abandoned
 
 
 def preprocess(unit: Unit, edited: str | None = None) -> str:

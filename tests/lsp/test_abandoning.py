@@ -1,0 +1,32 @@
+"""A request that the editor has cancelled leaves nothing half done in the server's memory."""
+
+import subprocess
+
+import pytest
+
+from anymetal.compiler import toolchain
+from anymetal.lsp.clang import Abandoned, Work
+
+
+def preprocess():
+    return toolchain.run("clang", ["-E", "-x", "c++", "-"], b"int x;").stdout
+
+
+def test_work_that_is_abandoned_starts_no_more_of_clang():
+    work = Work()
+    assert b"int x;" in work.run(preprocess)
+    work.abandon()
+    with pytest.raises(Abandoned):
+        work.run(preprocess)
+
+
+def test_the_output_of_a_clang_that_was_stopped_is_never_a_result(monkeypatch):
+    work, communicate = Work(), subprocess.Popen.communicate
+
+    def abandon_meanwhile(process, source):
+        work.abandon()
+        return communicate(process, source)
+
+    monkeypatch.setattr(subprocess.Popen, "communicate", abandon_meanwhile)
+    with pytest.raises(Abandoned):
+        work.run(preprocess)

@@ -32,6 +32,19 @@ CASES = {
         "array<int, 5> x; R(a(float3())) R(b(int2())) R(c(x)) R(a(vec<half, 8>(1)))",
         [3, 2, 5, 8],
     ),
+    "array parameters with no name": (
+        """struct S { int x; }; constant S s[2] = {}; constant uint u[2] = {}; constant half2 h[2][3] = {};
+           int f(constant S[2]) { return 1; } int f(const constant unsigned int[]) { return 2; }
+           int f(constant metal::half2[2][3]) { return 3; } int g(constant vec<half, 2>[2][3]) { return 4; }
+           int g(constant S const[2]) { return 5; } int g(constant unsigned named[2]) { return named[1] + 6; }""",
+        "R(f(s)) R(f(u)) R(f(h)) R(g(h)) R(g(s)) R(g(u))",
+        [1, 2, 3, 4, 5, 6],
+    ),
+    "an ellipsis as the last resort of overloading": (
+        "int f(float2 v) { return v.y; } int f(...) { return -1; } int g(int n, ...) { return n; } struct S {};",
+        "R(f(float2(3))) R(f(S{})) R(g(7, 1.5f, 2))",
+        [3, -1, 7],
+    ),
     "braces with an overload for each space": (
         "float f(const thread float2& v) { return v.y; } float f(const device float2& v) { return -v.y; }",
         "R(f({1, 2})) R(f(float2(3))) out[0] = out[1] = 5; float r = f(*(device float2*)out); R(r)",
@@ -204,3 +217,11 @@ def test_files_as_people_save_them(tmp_path, encoding, newline):
     out = poisoned(1, np.int32)
     am.load(folder / "my kernel.metal", device="cpu").k(out, threads=1)
     assert out[0] == 10
+
+
+def test_coherent_is_a_name_in_older_sources(device):
+    source = """int coherent(device const int* p) { return *p + 1; }
+        kernel void k(device int* o) { *o = coherent(o); }"""
+    out = np.int32([4])
+    build(device, source, std="metal3.1").k(out, threads=1)
+    assert out == 5

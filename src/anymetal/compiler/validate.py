@@ -10,7 +10,7 @@ from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.ir.module import Module
 from anymetal.compiler.passes.tail_calls import loop_tail_calls
-from anymetal.core.errors import compile_error
+from anymetal.core.errors import CompileError, compile_error
 from anymetal.core.reflection import Reflection
 
 _SPACE_NAMES = {0: "thread", 1: "device", 3: "threadgroup", 4: "constant"}
@@ -45,18 +45,30 @@ def validate(module: Module, reflection: Reflection) -> None:
 
 
 def _check_function(module: Module, info: DebugInfo, function: Function, callees: set[str]) -> None:
-    for name in callees:
-        if not module.functions[name].is_definition and not name.startswith(("@llvm.", "@__am_")):
-            call = next(function.skim(name))[0]
-            place = info.place(info.node(call.metadata.get("dbg", "")))
-            raise compile_error(f"'{_plain_name(name)}' is called but never defined", *place)
+    def error_at(instruction: Instruction, problem: str) -> CompileError:
+        return compile_error(problem, *info.place(info.node(instruction.metadata.get("dbg", ""))))
+
+    for name in sorted(callees):
+        if not module.functions[name].is_definition and (problem := _problem_with_call(name)):
+            raise error_at(next(function.skim(name))[0], problem)
     if not info.of_function(function.name):
         return  # The standard library has no debug records.
+    for allocation, _ in function.skim(" = alloca i8, i64 %"):
+        raise error_at(allocation, "an allocation whose size is not a constant is not supported in Metal")
     for cast, user in function.skim(" = addrspacecast "):
         source, target = syntax.address_space(cast.operand(0).type), syntax.address_space(cast.type)
         if "dbg" in cast.metadata and (target or (user and _keeps_as_thread_pointer(info, cast.result, user))):
             problem = f"a {_SPACE_NAMES[source]} pointer or reference cannot become a {_SPACE_NAMES[target]} one"
-            raise compile_error(problem, *info.place(info.node(cast.metadata["dbg"])))
+            raise error_at(cast, problem)
+
+
+def _problem_with_call(undefined: str) -> str:
+    if re.match(r"@_Z(nw|na|dl|da)", undefined):
+        return "'new' and 'delete' are not supported in Metal"
+    if undefined.startswith("@llvm.va_"):
+        return "reading C's variable arguments is not supported; use a template's parameter pack"
+    is_ours = undefined.startswith(("@llvm.", "@__am_"))
+    return "" if is_ours else f"'{_plain_name(undefined)}' is called but never defined"
 
 
 def _plain_name(symbol: str) -> str:

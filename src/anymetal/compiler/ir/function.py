@@ -55,7 +55,7 @@ class Function:
         return syntax.split_type(self.prefix)[1]
 
     def parameters(self) -> list[Operand]:
-        return [syntax.operand(part) for part in syntax.split_list(self._parameters)]
+        return [syntax.operand(part) for part in syntax.split_list(self._parameters) if part != "..."]
 
     def copy(self) -> "Function":
         return Function(self._header(), self._body_text())

@@ -14,7 +14,11 @@ def define_undefined_operations(function: Function) -> None:
         if instruction.opcode in SHIFTS:
             return _mask_count(function, instruction)
         if instruction.opcode in DIVISIONS:
-            return _guard_divisor(function, instruction)
+            is_vector = instruction.type.startswith("<")
+            return _divide_each_lane(function, instruction) if is_vector else _guard_divisor(function, instruction)
+        if instruction.opcode in ("fptosi", "fptoui"):  # Clang saturates all but `__builtin_convertvector`.
+            saturating = f"@llvm.{instruction.opcode}.sat"  # LLVM's reader declares it.
+            return [f"{instruction.result} = call {instruction.type} {saturating}({instruction.operand(0)})"]
         if instruction.opcode == "trunc" and instruction.type == "i1":  # a bool from memory may hold any byte
             return [f"{instruction.result} = icmp ne {instruction.operand(0)}, 0"]
         if instruction.result == "%retval" and instruction.opcode == "alloca":  # a path may lack `return`
@@ -35,11 +39,28 @@ def zero_undefined_values(function: Function) -> None:
 
 def _mask_count(function: Function, shift: Instruction) -> list[str] | None:
     value, count = shift.operand(0), shift.parts()[1]
-    width = int(value.type[1:])
+    width = int(value.type.rpartition("i")[2].removesuffix(">"))
     if count.isdigit() and int(count) < width:
         return None
-    masked = function.fresh("count")
-    return [f"{masked} = and {value.type} {count}, {width - 1}", f"{shift.result} = {shift.opcode} {value}, {masked}"]
+    masked, mask = function.fresh("count"), f"splat (i{width} {width - 1})" if value.type[0] == "<" else width - 1
+    return [f"{masked} = and {value.type} {count}, {mask}", f"{shift.result} = {shift.opcode} {value}, {masked}"]
+
+
+def _divide_each_lane(function: Function, division: Instruction) -> list[str]:
+    """For `ext_vector_type`, so that later passes meet only scalar divisions. Metal's own vectors are structs."""
+    value, divisor = division.operand(0), division.parts()[1]
+    length, _, element = value.type[1:-1].partition(" x ")
+    code, vector = [], "zeroinitializer"
+    for lane in range(int(length)):
+        name = function.fresh("lane")
+        code.append(f"{name}.a = extractelement {value}, i32 {lane}")
+        code.append(f"{name}.b = extractelement {value.type} {divisor}, i32 {lane}")
+        scalar = Instruction(f"{name} = {division.opcode} {element} {name}.a, {name}.b")
+        code += _guard_divisor(function, scalar) or [str(scalar)]
+        filled = division.result if lane == int(length) - 1 else f"{name}.filled"
+        code.append(f"{filled} = insertelement {value.type} {vector}, {element} {name}, i32 {lane}")
+        vector = filled
+    return code
 
 
 def _guard_divisor(function: Function, division: Instruction) -> list[str] | None:

@@ -6,9 +6,10 @@ This is no parser: it knows just enough to place edits, and Clang judges the res
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from anymetal.compiler.rewrite.lexical import is_coherence
 from anymetal.compiler.rewrite.tokens import Source
 
-_NOT_A_FUNCTION = {"decltype", "alignas", "__attribute__", "sizeof", "static_assert", "coherent", "__typeof__"}
+_NOT_A_FUNCTION = {"decltype", "alignas", "__attribute__", "sizeof", "static_assert", "__typeof__"}
 _CLASS_KEYS = ("struct", "class", "union")
 MAX_NESTING = 200
 
@@ -102,7 +103,8 @@ def _opens_parameters(source: Source, at: int, operator: int) -> bool:
     if operator >= 0:
         return at != operator + 1
     named = source.tokens[at - 1].is_name or source[at - 1] in (">", ">>")
-    return named and source[at - 1] not in _NOT_A_FUNCTION and source[at + 1] not in ("*", "&")
+    is_specifier = source[at - 1] in _NOT_A_FUNCTION or is_coherence(source, at - 1)
+    return named and not is_specifier and source[at + 1] not in ("*", "&")
 
 
 def _name_after(source: Source, at: int, limit: int) -> int:

@@ -37,8 +37,13 @@ def rewrite_words(source: Source) -> Iterator[tuple[Token, str]]:
         elif word in ("while", "for") and source[at + 1] == "(":
             _give_loop_a_latch(source, at)
     for token in source.tokens:
-        if token.spelling == "coherent" and source[token.index + 1] == "(":
-            source.erase(range(token.index, source.skip(token.index + 1)))
+        if token.spelling == "coherent" and is_coherence(source, token.index):
+            source.erase(range(token.index, token.index + 4))
+
+
+def is_coherence(source: Source, at: int) -> bool:
+    """Whether `coherent(device)` or the like starts there. Before Metal 3.2, `coherent` is an ordinary name."""
+    return source[at] == "coherent" and source[at + 1] + source[at + 3] == "()" and source[at + 2] in SPACES
 
 
 def _number(word: str) -> str:

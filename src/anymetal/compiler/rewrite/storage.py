@@ -5,6 +5,7 @@ from anymetal.compiler.rewrite.lexical import SPACES
 from anymetal.compiler.rewrite.tokens import Source
 
 _QUALIFIERS = ("const", "volatile", "static")
+_TYPE_ENDINGS = ("char", "short", "int", "long", "const")  # Each can follow another word of a type.
 
 
 def rewrite_storage(source: Source, declarations: list[Declaration]) -> None:
@@ -75,9 +76,13 @@ def _decay_array(source: Source, parameter: range) -> None:
     bounds = [at for at in level if source[at] == "[" and source[at + 1] != "["]
     words = [source[at] for at in level]
     if bounds and any(SPACES.get(word) for word in words) and not {"(", "*", "="}.intersection(words):
-        name = source.tokens[bounds[0] - 1]
-        source.wrap(name, name, "(*", ")")
         source.erase(range(bounds[0], source.skip(bounds[0])))
+        last = source.tokens[bounds[0] - 1]
+        type_words = [word for word in words[: level.index(bounds[0]) - 1] if word not in (*SPACES, *_QUALIFIERS)]
+        if last.is_name and type_words and type_words[-1] != "::" and last.spelling not in _TYPE_ENDINGS:
+            source.wrap(last, last, "(*", ")")
+        else:  # The parameter has no name.
+            last.after += " (*)"
 
 
 def _confine_thread_patterns(source: Source, template: Declaration) -> None:

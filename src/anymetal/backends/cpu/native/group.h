@@ -38,7 +38,7 @@ struct Batch {
 
 enum class Progress { finished, waiting, yielded };
 
-inline Progress run_batch(const Program& program, Context& context, Batch& batch) {
+__attribute__((always_inline)) inline Progress run_batch(const Program& program, Context& context, Batch& batch) {
   const u32* places = reinterpret_cast<u32*>(context.frame);
   for (bool has_run = false;; has_run = true) {
     u32 place = batch.next, active = batch.count >= 32 ? ~0u : (1u << batch.count) - 1;
@@ -61,8 +61,18 @@ inline void release_barrier(Batch& batch, u32* places) {
   else for (u32 thread = 0; thread < batch.count; thread++) places[thread] -= places[thread] == batch.barrier;
 }
 
+// With the batch in registers, the next group's loads can start while this one's stores are still on their way.
+inline void run_only_batch(const Program& program, Context& context, char* frame, u32 count) {
+  Batch batch{0, count};
+  context.frame = frame, context.count = count;
+  context.first = context.start[0] = context.start[1] = context.start[2] = 0;
+  for (Progress progress; (progress = run_batch(program, context, batch)) != Progress::finished;)
+    if (progress == Progress::waiting) release_barrier(batch, reinterpret_cast<u32*>(frame));
+}
+
 inline void run_group(const Program& program, Context& context, char* frames) {
   const u32 width = program.batch_width, total = context.size[0] * context.size[1] * context.size[2];
+  if (total <= width) return run_only_batch(program, context, frames, total);
   Batch batches[MAX_BATCHES];
   u32 count = 0;
   for (u32 first = 0, x = 0, y = 0, z = 0; first < total; first += width) {

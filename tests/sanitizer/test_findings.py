@@ -72,6 +72,19 @@ def test_two_names_for_one_buffer_race(lib):
     assert [found.kind for found in findings(lib.shifted, x, x[:8], threads=8, group_size=1)] == ["race"]
 
 
+def test_a_wide_load_that_starts_inside_an_input_may_end_outside_it(cpu):
+    source = "kernel void k(device const float* x, device float* out) { *out = *(device const long*)x; }"
+    kernel, x, out = build(cpu, source, check=True).k, cpu.zeros(2), cpu.zeros(1)
+    assert kernel(x, out, threads=1).findings == []
+    assert [found.kind for found in findings(kernel, x[:1], out, threads=1)] == ["out-of-bounds"]
+
+
+def test_an_input_is_judged_afresh_at_each_launch(lib, cpu):
+    out = cpu.zeros(4)
+    assert lib.copy(cpu.zeros(4), out, threads=4).findings == []
+    assert [found.kind for found in findings(lib.copy, cpu.empty(4), out, threads=4)] == ["uninitialized"]
+
+
 def test_a_views_offset_misaligns(lib, cpu):
     x, out = cpu.zeros(12), cpu.zeros(1)
     assert lib.wide(x[4:], out, threads=1).findings == []

@@ -27,6 +27,11 @@ def zig() -> str:
         if not (os.path.isfile(override) and os.access(override, os.X_OK)):
             raise DeviceError(f"ANYMETAL_ZIG is {override}, which is not an executable file")
         return os.path.abspath(override)
+    return _installed_zig()
+
+
+@functools.cache
+def _installed_zig() -> str:
     spec = importlib.util.find_spec("ziglang")
     if spec is None or spec.origin is None:
         raise DeviceError("Clang is missing: run `pip install ziglang==0.17.1`, or set ANYMETAL_ZIG to a zig binary")

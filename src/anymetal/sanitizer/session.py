@@ -26,7 +26,7 @@ _MAX_REPORTS, _MAX_NODES, _MAX_LINKS = 1 << 14, 1 << 26, 1 << 24
 _LOCALS_ADDRESS = 1 << 48
 _CHOSEN_GROUPS = 7  # its word in Session
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0x40
-_POPULATE, _MAX_POPULATED = getattr(mmap, "MAP_POPULATE", 0), 4 << 20  # cheaper than a fault for each page
+_MAX_FROM_HEAP = 4 << 20  # Clearing what the last launch freed is cheaper than a fault for each new page.
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ class Session:
         return group, position_in(thread, self.grid.size_of_group(group))
 
     def reserve(self, size: int, is_dense: bool = False) -> NDArray[np.uint8]:
-        self._kept.append(_zeros(size, _POPULATE if is_dense and size <= _MAX_POPULATED else 0))
+        self._kept.append(np.zeros(size, np.uint8) if is_dense and size <= _MAX_FROM_HEAP else _zeros(size))
         return self._kept[-1]
 
     def pin(self, rows: Any, dtype: Any) -> int:
@@ -191,10 +191,10 @@ class Session:
         ]
 
 
-def _zeros(size: int, flags: int = 0) -> NDArray[np.uint8]:
+def _zeros(size: int) -> NDArray[np.uint8]:
     """They take up memory only where they are touched."""
     try:
-        pages = mmap.mmap(-1, size + 1, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE | flags)
+        pages = mmap.mmap(-1, size + 1, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE)
     except (OSError, OverflowError):
         raise DeviceError(f"cpu is out of memory: checking this launch needs {size:,} bytes of addresses") from None
     return np.frombuffer(pages, np.uint8, size)

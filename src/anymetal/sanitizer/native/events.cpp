@@ -37,9 +37,23 @@ __attribute__((noinline)) static Tainted<const u8*> load(u64 pointer, u32 site) 
   return {place.memory, read(place, size, site)};
 }
 
-Tainted<const u8*> am_load(u64 pointer, u32 site) {
+__attribute__((noinline)) static Tainted<const u8*> load_watched(u64 pointer, u32 site) {
   if (const u8* memory = access_quickly(pointer, site, false)) return {memory};
-  return load(pointer, site);
+  [[clang::musttail]] return load(pointer, site);
+}
+
+// The size of each object that is all written and that no thread can write, and 0 for the others.
+static u64 read_only_bytes[1 << (64 - OBJECT_SHIFT)];
+
+// Most loads are of inputs and arguments. This way to them is short enough to save no registers.
+Tainted<const u8*> am_load(u64 pointer, u32 site) {
+  u64 size = read_only_bytes[pointer >> OBJECT_SHIFT], offset = pointer - am_pointers[pointer >> OBJECT_SHIFT];
+  if (offset < size) {
+    const Site& access = session->sites[site];
+    if (access.size <= size - offset && !(pointer & (access.alignment - 1)) && !(access.flags & POLLS))
+      return {reinterpret_cast<u8*>(pointer % (1ul << OBJECT_SHIFT) - BIAS)};
+  }
+  [[clang::musttail]] return load_watched(pointer, site);
 }
 
 __attribute__((noinline)) static u8* store(u64 pointer, u32 site, const u8* value, u32 taint) {
@@ -169,7 +183,13 @@ void am_loop(u32 site) {
 // To the executor, a checked launch is a kernel of one thread whose argument is the session.
 static u32 run_session(Context* context) {
   session = *reinterpret_cast<Session* const*>(context->arguments);
-  for (u64 number = 0; number < session->object_count; number++) am_pointers[number] = pointer_to(number, session->objects[number].start);
+  static u64 earlier_count;
+  clear(read_only_bytes, earlier_count * sizeof(u64)), earlier_count = session->object_count;
+  for (u64 number = 0; number < session->object_count; number++) {
+    const Object& object = session->objects[number];
+    am_pointers[number] = pointer_to(number, object.start);
+    if (object.space != PRIVATE && !object.cells && !object.written) read_only_bytes[number] = object.size;
+  }
   has_atomics = false;
   run_launch();
   return FINISHED;

@@ -92,6 +92,24 @@ def test_a_folder_is_installed_again_and_must_still_be_there(install, cli, folde
     assert result.status == 2 and "no longer there" in result.err
 
 
+@pytest.mark.parametrize("name", ["my clone", "a;b"])
+@pytest.mark.parametrize("as_recorded", [str, quote], ids=["by pip", "by uv"])
+def test_a_git_path_stays_one_address(name, as_recorded, install, cli, tmp_path):
+    (checkout := tmp_path / name).mkdir()
+    install(GIT | {"url": f"file://{as_recorded(str(checkout))}"}, "pip")
+    assert planned(cli)[0][-1] == f"anymetal[here] @ git+file://localhost{quote(str(checkout))}"
+
+
+@pytest.mark.parametrize("name", ["a;b", "a#b", "copy [1]"])
+def test_a_folder_whose_name_has_an_installers_syntax_is_escaped(name, install, cli, tmp_path, monkeypatch):
+    (checkout := tmp_path / name).mkdir()
+    install({"url": checkout.as_uri(), "dir_info": {}}, "pip")
+    assert planned(cli)[0][5:] == [f"anymetal[here] @ {checkout.as_uri()}"]
+    install({"url": checkout.as_uri(), "dir_info": {"editable": True}}, "pip")
+    monkeypatch.setattr(origin, "_THIS_COPY", checkout / "src/anymetal")
+    assert planned(cli)[0][5:] == ["--editable", f"{checkout.as_uri()}[here]"]
+
+
 def test_an_editable_checkout_is_pulled_if_it_follows_a_branch(install, cli, tmp_path, monkeypatch):
     def git(*words):
         subprocess.run(["git", "-c", "user.name=t", "-c", "user.email=t@t", *words], cwd=tmp_path, check=True)

@@ -83,8 +83,14 @@ def _wanted(origin: Origin) -> list[str]:
     extras = f"[{','.join(origin.extras)}]" if origin.extras else ""
     if origin.kind in ("folder", "editable"):
         assert origin.path
-        return [*["--editable"] * (origin.kind == "editable"), f"{origin.path / (origin.subdirectory or '')}{extras}"]
-    url = _expanded(origin.url)
+        folder = origin.path / (origin.subdirectory or "")
+        # In a bare path, installers take these for the start of a marker, a fragment or extras.
+        place = folder.as_uri() if re.search(r"[;#\[]", str(folder)) else str(folder)
+        if origin.kind == "editable":
+            return ["--editable", place + extras]
+        return [place + extras if place == str(folder) else f"{NAME}{extras} @ {place}"]
+    # pip records a git path unescaped, and after a name these would end the address.
+    url = re.sub(r"[\s;]", lambda match: quote(match[0]), _expanded(origin.url))
     if origin.kind != "archive":
         url = re.sub("^file:///", "file://localhost/", url)  # pip 23 refuses the first form after a name.
         url = f"{origin.kind}+{url}" + (f"@{origin.revision}" if origin.revision else "")

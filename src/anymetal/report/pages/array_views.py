@@ -40,11 +40,13 @@ def draw(parent: Element, array: NDArray[Any]) -> None:
     _picture(parent, f"Heatmap{rows}: {span}", _coloured(heights))
     _histogram(parent, finite, low, high, "Histogram" + f" of one value in {step}" * (step > 1))
     _surface(parent, _thinned(heights, _SURFACE_CELLS))
-    white = 1 if array.dtype.kind not in "iu" else 255 if array.itemsize == 1 else max(high, 1)
-    shades = np.nan_to_num(np.clip(cells / white, 0, 1)) * 255
-    _picture(
-        parent, f"Image: 0 is black, {white:g} is white", shades[..., :3] if shades.shape[2] > 2 else shades[..., 0]
-    )
+    black, white = 0.0, 1 if array.dtype.kind not in "iu" else 255 if array.itemsize == 1 else max(high, 1)
+    if np.count_nonzero((finite < black) | (finite > white)) > finite.size / 2:  # Not pixels, and mostly clipped.
+        black, white = min(low, 0), max(high, 0)
+    with np.errstate(all="ignore"):
+        shades = np.nan_to_num(np.clip((cells - black) / (white - black), 0, 1)) * 255
+    caption = f"Image: {black:g} is black, {white:g} is white"
+    _picture(parent, caption, shades[..., :3] if shades.shape[2] > 2 else shades[..., 0])
 
 
 def _as_floats(array: NDArray[Any]) -> _Floats:

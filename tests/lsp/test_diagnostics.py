@@ -42,10 +42,11 @@ def test_an_error_is_at_its_token(editor, main, marked, message):
     assert_shows(editor, main, marked, message)
 
 
-def test_utf8_positions_and_gpumkats_spelling(main):
-    editor = Editor("utf-8", ("-lsp", "--stdio"))
+@pytest.mark.parametrize(("encoding", "arguments"), [("utf-8", ("-lsp",)), ("utf-32", ("lsp", "--stdio"))])
+def test_other_encodings_and_spellings(main, encoding, arguments):
+    editor = Editor(encoding, arguments)
     try:
-        assert editor.capabilities.position_encoding == "utf-8"
+        assert editor.capabilities.position_encoding == encoding
         assert_shows(editor, main, WIDE)
     finally:
         assert editor.quit() == 0

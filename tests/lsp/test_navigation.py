@@ -113,7 +113,7 @@ def test_semantic_tokens(editor, main):
     assert {"/* é😀 */", "/* two", "lines */"} <= found["comment"] and "1.5h" in found["number"]
 
 
-@settings(max_examples=5)
+@settings(max_examples=8)
 @given(st.integers(0, len(SOURCE)), st.integers(0, 40), st.text('(){}[]<>.:;"#/*é\n', max_size=3))
 def test_damaged_text_gets_answers(shared_editor, tmp_path_factory, at, cut, typed):
     path = tmp_path_factory.mktemp("damaged") / "main.metal"

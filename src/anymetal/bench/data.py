@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anymetal.core.errors import InputError
-from anymetal.jobs.inputs import machine_memory
+from anymetal.core.machine import machine_memory
 from anymetal.runtime.device import Device
 
 

@@ -13,10 +13,6 @@ Arrays = dict[str, NDArray[Any]]
 Resident = Mapping[str, Buffer | Texture]
 
 
-def arrays_of(resident: Resident) -> Arrays:
-    return {name: resource.numpy() for name, resource in resident.items()}
-
-
 def changed(before: Arrays, after: Arrays) -> list[str]:
     return [name for name in before if before[name].tobytes() != after[name].tobytes()]
 

@@ -1,4 +1,4 @@
-"""Reading text as people save it, writing files whole or not at all, and where the user's settings are."""
+"""Reading text as people save it, naming and atomically writing outputs, and where the user's settings are."""
 
 import codecs
 import os
@@ -126,3 +126,9 @@ def atomic_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{path}: cannot write: {error.strerror}") from None
+
+
+def marked(path: Path, *marks: str) -> Path:
+    """One file for each host or device: report.html becomes report.studio.metal.html."""
+    words = [re.sub(r"[^\w.-]", "_", mark.replace(":", "")) for mark in marks]
+    return path.parent / f"{'.'.join([path.stem, *words])}{path.suffix}"

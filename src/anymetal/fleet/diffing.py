@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from anymetal.core.errors import Error, InputError
-from anymetal.core.files import atomic_output
+from anymetal.core.files import atomic_output, marked
 from anymetal.fleet import parcels
 from anymetal.fleet.parcels import Parcel
 from anymetal.fleet.places import Place
 from anymetal.fleet.roster import Outcome, Roster
 from anymetal.jobs.differences import Tolerance
 from anymetal.jobs.job import Job, Results
-from anymetal.jobs.launches.comparing import RECORDED, Comparison, Side, differences_between, marked
+from anymetal.jobs.launches.comparing import RECORDED, Comparison, Side, differences_between
 from anymetal.jobs.launches.recording import freeze_job, record
 from anymetal.jobs.launches.writer import write_launch
 from anymetal.runtime import discovery

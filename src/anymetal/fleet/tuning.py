@@ -12,6 +12,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from anymetal.core.errors import KernelFault
+from anymetal.core.files import marked
 from anymetal.fleet import parcels
 from anymetal.fleet.calls import Kept
 from anymetal.fleet.places import Place
@@ -19,7 +20,6 @@ from anymetal.fleet.roster import Outcome, Roster
 from anymetal.fleet.seats import Lost
 from anymetal.jobs.differences import Tolerance
 from anymetal.jobs.job import Job
-from anymetal.jobs.launches.comparing import marked
 from anymetal.jobs.processes import DeviceFacts
 from anymetal.tuning.progress import Trial
 from anymetal.tuning.search import Result, Search, TrialWorker

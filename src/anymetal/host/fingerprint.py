@@ -12,6 +12,7 @@ from typing import Any
 
 import anymetal
 from anymetal.backends.cpu import processor
+from anymetal.core.machine import machine_memory
 from anymetal.host import apple, devices, llvm, nvidia, power, probing, rocm
 
 VERSION = 1
@@ -37,7 +38,7 @@ def fingerprint() -> dict[str, Any]:
                 "name": processor.name(),
                 "architecture": platform.machine(),
                 "logical_cores": os.cpu_count(),
-                "memory_bytes": processor.memory_bytes(),
+                "memory_bytes": machine_memory(),
             },
             "power": asdict(power.power()),
             "devices": [asdict(device) for device in survey.devices],

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from anymetal.core.errors import InputError, suggest
 from anymetal.core.files import atomic_output, but_is
+from anymetal.core.machine import machine_memory
 from anymetal.core.types import SCALARS, Pointer, Scalar, TextureType, Type, innermost, numpy_dtype
 from anymetal.runtime.device import Device
 from anymetal.runtime.images import read_pixels
@@ -30,10 +31,6 @@ _ALIASES = {
     "i32": "int",
     "u32": "uint",
 }
-
-
-def machine_memory() -> int:
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def as_stored(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -91,8 +91,7 @@ class Prepared:
         return self.kernel._bound(self.positional, self.bindings, self.grid, schedule)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        """Copies on the host, as they are now."""
-        return {name: resource.numpy() for name, resource in self.resident.items()}
+        return arrays_of(self.resident)
 
     @property
     def nbytes(self) -> int:
@@ -135,6 +134,11 @@ def parse_value(text: str, locate: Callable[[str], Path] = Path) -> Any:
 
 def run(job: Job, device: Device, notify: Notify, capture: Path | None = None) -> Outcome:
     return execute(prepare(job, kernel_of(job, device), notify), capture)
+
+
+def arrays_of(resident: Mapping[str, Buffer | Texture]) -> dict[str, NDArray[Any]]:
+    """Copies on the host, as they are now."""
+    return {name: resource.numpy() for name, resource in resident.items()}
 
 
 def source_of(job: Job) -> Source:

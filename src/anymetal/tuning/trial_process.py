@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anymetal.bench import timing
-from anymetal.bench.restoring import arrays_of, changed, restorer
+from anymetal.bench.restoring import changed, restorer
 from anymetal.core.errors import CompileError, DeviceError, Error, KernelFault
 from anymetal.jobs import differences, inputs, processes
 from anymetal.jobs import job as jobs
 from anymetal.jobs.differences import Tolerance
-from anymetal.jobs.job import Job, Prepared
+from anymetal.jobs.job import Job, Prepared, arrays_of
 from anymetal.runtime.buffer import Buffer
 from anymetal.runtime.device import Device
 

@@ -24,26 +24,26 @@ def measure_job(
 ) -> dict[str, Any]:
     """`read_arrays` is None where there is no trace, so that the kernel may read any."""
     prepared = jobs.prepare(job, jobs.kernel_of(job, device), lambda _: None)
-    launch = prepared.kernel._bound(prepared.positional, prepared.bindings, prepared.grid)
+    launch = prepared.bound()
     moved = (counted.get(f"{space}_bytes_{way}", 0) for space in ("device", "texture") for way in ("read", "written"))
     # The job's first launch has printed the kernel's log.
     with contextlib.redirect_stderr(io.StringIO()) if prepared.kernel._code().logs else contextlib.nullcontext():
-        reset = _reset_if_needed(prepared.resident, launch, read_arrays)
+        reset = _reset_if_needed(prepared, launch, read_arrays)
         measured = measure(prepared.kernel, launch, counted.get("flops", 0), sum(moved), reset)
     measured["memory"]["allocations"] = {name: jobs.size_of(array) for name, array in prepared.resident.items()}
     return measured | {"inputs_restored": reset is not None}
 
 
-def _reset_if_needed(resident: restoring.Resident, launch: BoundLaunch, read_arrays: set[str] | None) -> Work | None:
+def _reset_if_needed(prepared: jobs.Prepared, launch: BoundLaunch, read_arrays: set[str] | None) -> Work | None:
     """A kernel that changes what it reads may crash or hang on its own results, so it is never launched on them."""
-    inputs = restoring.arrays_of(resident)
+    inputs = prepared.arrays()
     launch()
-    first = restoring.arrays_of(resident)
+    first = prepared.arrays()
     drifts = any(read_arrays is None or name in read_arrays for name in restoring.changed(inputs, first))
     if not drifts:  # A sample can miss a read.
         launch()
-        drifts = bool(restoring.changed(first, restoring.arrays_of(resident)))
-    return restoring.restorer(resident, inputs, first) if drifts else None
+        drifts = bool(restoring.changed(first, prepared.arrays()))
+    return restoring.restorer(prepared.resident, inputs, first) if drifts else None
 
 
 def measure(

@@ -27,6 +27,7 @@ from anymetal.compiler import cache
 from anymetal.compiler.unit import Code, KernelCode
 from anymetal.core.errors import DeviceError
 from anymetal.core.launch import ArgumentLayout, Grid
+from anymetal.core.machine import machine_memory
 from anymetal.core.types import round_up
 
 MAX_THREADS_PER_GROUP = 16384
@@ -48,7 +49,7 @@ class CpuBackend(Backend):
         self.capabilities = Capabilities(
             name="cpu",
             description=processor.name(),
-            memory_bytes=processor.memory_bytes(),
+            memory_bytes=machine_memory(),
             compute_units=executor.worker_count(),
             max_threads_per_group=MAX_THREADS_PER_GROUP,
             max_threadgroup_memory=64 << 20,

@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import functools
 import glob
-import os
 import platform
 import sys
 from pathlib import Path
@@ -28,10 +27,6 @@ def identity() -> str:
     if sys.platform == "darwin":
         return " ".join(sysctl_text(f"machdep.cpu.{key}") for key in ("brand_string", "features", "leaf7_features"))
     return " ".join(_cpuinfo().get(key, "") for key in ("model name", "model", "flags", "CPU part", "Features"))
-
-
-def memory_bytes() -> int:
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def cache_bytes() -> int:

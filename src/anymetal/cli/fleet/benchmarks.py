@@ -18,7 +18,7 @@ from anymetal.cli import bench
 from anymetal.cli.fleet.cluster import LAUNCH_SECONDS, Cluster, finish, job_by_place, note, takes_options_of
 from anymetal.cli.kernels import test
 from anymetal.cli.shared.options import chosen_format
-from anymetal.core.files import atomic_output
+from anymetal.core.files import atomic_output, marked
 from anymetal.report.formats import Format
 
 if TYPE_CHECKING:
@@ -48,7 +48,6 @@ class _SentJob:
 def _everywhere(name: str, cluster: Cluster, device: str | None, style: Format, as_json: bool, **values: Any) -> None:
     from anymetal.bench.provenance import commit_of
     from anymetal.fleet import parcels
-    from anymetal.jobs.launches.comparing import marked
     from anymetal.report.fleet import entries
 
     style, options, html = chosen_format(style, as_json), values.pop("options", None), values.get("html")

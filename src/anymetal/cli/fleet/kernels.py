@@ -7,7 +7,7 @@ from anymetal.cli.fleet.cluster import LAUNCH_SECONDS, Cluster, finish, job_by_p
 from anymetal.cli.kernels import diff, test, tune
 from anymetal.cli.shared.job_options import JobOptions
 from anymetal.cli.shared.options import require_finite_tolerance
-from anymetal.core.files import atomic_output
+from anymetal.core.files import atomic_output, marked
 from anymetal.report.formats import Format
 
 if TYPE_CHECKING:
@@ -37,7 +37,6 @@ def fleet_test(
       anymetal fleet test examples/suite.json --scheduler tcp://127.0.0.1:8786 --junit results.xml
     """
     from anymetal.fleet import testing
-    from anymetal.jobs.launches.comparing import marked
     from anymetal.jobs.suites import runner, suite_file
     from anymetal.report.fleet import entries
     from anymetal.report.pages import suite_page

@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from anymetal.compiler.source_lines import MAX_SOURCE_BYTES
 from anymetal.core.errors import InputError
 from anymetal.core.files import as_text, atomic_output, but_is
+from anymetal.core.machine import machine_memory
 from anymetal.jobs import document
 from anymetal.jobs.document import Section, parse_json
-from anymetal.jobs.inputs import machine_memory
 
 FORMAT, VERSION, SUFFIX = "anymetal-launch", 1, ".amlaunch"
 MAX_BYTES = 8 << 30  # unpacked

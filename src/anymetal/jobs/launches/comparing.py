@@ -1,11 +1,11 @@
 """Runs one launch on several devices, and compares what each leaves with the first."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from anymetal.core.errors import InputError
+from anymetal.core.files import marked
 from anymetal.jobs.differences import Difference, Tolerance, columns, compare
 from anymetal.jobs.job import Job, Notify, Results
 from anymetal.jobs.launches.recording import freeze_job, record
@@ -70,9 +70,3 @@ def differences_between(
                 f"{job.source}: '{name}' is {kinds[0]} on {expected.device}, {kinds[1]} on {actual.device}"
             )
     return [compare(name, left[name], right[name], tolerance, shown) for name in left]
-
-
-def marked(path: Path, *marks: str) -> Path:
-    """One file for each host or device: report.html becomes report.studio.metal.html."""
-    words = [re.sub(r"[^\w.-]", "_", mark.replace(":", "")) for mark in marks]
-    return path.parent / f"{'.'.join([path.stem, *words])}{path.suffix}"

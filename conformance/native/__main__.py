@@ -20,7 +20,6 @@ def run_operations(options: argparse.Namespace) -> bool:
     program = _llama(options) / "test-backend-ops"
     cases = operations.supported_cases(program)
     if options.sample:
-        os.environ["LLAMA_TEST_FA_VEC_DISABLE"] = "1"  # a sweep of attention kernels that no filter shortens
         cases = operations.sampled(cases, options.sample)
         shards = operations.shards_of_sample(cases, options.jobs)
     else:

@@ -3,15 +3,26 @@
 import csv
 import math
 import os
+import random
 import re
 import subprocess
 import time
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 
-_MOST_IN_SHARD = 350
+_MOST_IN_SHARD = 120
+_NO_SWEEP = "LLAMA_TEST_FA_VEC_DISABLE"
+# After its listed cases, the test sweeps the tunings of the vector attention kernel over these shapes.
+_SWEEP = tuple(
+    rf"^hsk={head},.*,nh=4,nr23=\[1,1\],kv={keys},nb=[13],mask=1,sinks={sinks},max_bias=0\.0+,"
+    rf"logit_softcap=0\.0+,prec=f32,type_K={kind},type_V={kind},"
+    for head, keys, sinks, kind in product((128, 576), (512, 4097), (0, 1), ("f16", "q4_0"))
+)
 _NO_REFERENCE = "skipped, since the CPU back end lacks them"
+_SWEPT = re.compile(r"slice: (\d+) cases run, (\d+) failed")
 _RESULT = re.compile(r"(?m)^(?:\[\w+\].*?)? +(\w+)\((.*)\): .*?(?:\x1b\[1;3\dm(OK|FAIL)|not supported \[(CPU)\])")
 
 
@@ -56,9 +67,13 @@ def shards_of_all(cases: dict[str, list[str]]) -> list[list[str]]:
     small = {operation: len(found) for operation, found in cases.items() if len(found) <= _MOST_IN_SHARD}
     # Even an operation with one case has a kernel to compile.
     shards = [["-o", ",".join(group)] for group in _packed({name: count + 20 for name, count in small.items()})]
-    for operation in sorted(cases.keys() - small.keys(), key=lambda name: len(cases[name])):
-        for group in _packed(_prefixes(cases[operation], 1)):
-            shards.append(["-o", operation, "-p", f"^({'|'.join(map(_escaped, group))})(,|$)"])
+    for operation in sorted(cases.keys() - small.keys()):
+        prefixes = _prefixes(cases[operation], 1)
+        shards += [["-o", operation, "-p", f"^{_any_of(group)}"] for group in _packed(prefixes)]
+        shards.append(["-o", operation, "-p", f"^(?!{_any_of(prefixes)})"])  # whole graphs, which are not listed
+    listed = _any_of(cases["FLASH_ATTN_EXT"][:1])  # The test ends at once if no listed case matches.
+    shards += [["-o", "FLASH_ATTN_EXT", "-p", f"{pattern}|^{listed}"] for pattern in _SWEEP]
+    random.Random(0).shuffle(shards)  # Neighbours would compile the same pipelines at the same time.
     return shards
 
 
@@ -84,37 +99,39 @@ def _packed(weights: dict[str, int]) -> list[list[str]]:
     return groups
 
 
-def _escaped(text: str) -> str:
-    return re.sub(r"[][.+*(){}]", r"\\\g<0>", text)
+def _any_of(prefixes: Iterable[str]) -> str:
+    escaped = (re.sub(r"[][.+*(){}]", r"\\\g<0>", prefix) for prefix in prefixes)
+    return f"({'|'.join(escaped)})(,|$)"
 
 
 def run(program: Path, cases: dict[str, list[str]], shards: list[list[str]], jobs: int, seconds: float, logs: Path):
     """Prints the failures and the totals. Returns whether every case passed."""
-    deadline, unfinished = time.monotonic() + seconds, []
+    deadline, unfinished, swept = time.monotonic() + seconds, [], []
     os.environ["TEST_ARG_HARDWARE_CONCURRENCY"] = str(max(1, os.cpu_count() // jobs))
 
-    def run_shard(number: int) -> dict[tuple[str, str], str]:
+    def run_shard(number: int) -> list[tuple[tuple[str, str], str]]:
         if (left := deadline - time.monotonic()) <= 0:
             unfinished.append(number)
-            return {}
+            return []
         log = logs / f"operations-{number}.log"
+        sweep = {} if shards[number][-1].startswith(_SWEEP) else {_NO_SWEEP: "1"}
         with log.open("w") as output, log.with_suffix(".err").open("w") as errors:
             try:
                 command = [program, "-b", "MTL0", *shards[number]]
-                if status := subprocess.run(command, stdout=output, stderr=errors, timeout=left).returncode:
+                status = subprocess.call(command, stdout=output, stderr=errors, timeout=left, env=os.environ | sweep)
+                if status not in (0, 1):  # A crash. No list would show the fused cases that it lost.
                     print(f"{log} ends with status {status}", flush=True)
-                    if status != 1:  # A crash. No list would show the fused cases that it lost.
-                        unfinished.append(number)
+                    unfinished.append(number)
             except subprocess.TimeoutExpired:
                 unfinished.append(number)
-        return {(name, each): verdict or _NO_REFERENCE for name, each, verdict, _ in _RESULT.findall(log.read_text())}
+        swept.extend(_SWEPT.findall(text := log.read_text()))
+        return [((name, each), verdict or _NO_REFERENCE) for name, each, verdict, _ in _RESULT.findall(text)]
 
     logs.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(jobs) as pool:
-        results = {
-            case: verdict for found in pool.map(run_shard, range(len(shards))) for case, verdict in found.items()
-        }
-    verdicts = {(name, each): "not run" for name, found in cases.items() for each in found} | results
+        results = [result for found in pool.map(run_shard, range(len(shards))) for result in found]
+    results.sort(key=lambda result: result[1] == "FAIL")  # A case that runs several times must pass each time.
+    verdicts = {(name, each): "not run" for name, found in cases.items() for each in found} | dict(results)
     for (name, parameters), verdict in verdicts.items():
         if verdict == "FAIL":
             print(f"FAIL {name}({parameters})")
@@ -124,4 +141,6 @@ def run(program: Path, cases: dict[str, list[str]], shards: list[list[str]], job
         print("not run:", ", ".join(f"{count} of {name}" for name, count in absent.items()))
     totals, operations = Counter(verdicts.values()), len({name for name, _ in verdicts})
     print(f"{operations} operations:", ", ".join(f"{count} {verdict}" for verdict, count in totals.most_common()))
-    return totals.keys() <= {"OK", _NO_REFERENCE} and not unfinished
+    sweep_cases, sweep_failures = (sum(int(counts[column]) for counts in swept) for column in (0, 1))
+    print(f"The sweep of attention kernels: {sweep_cases} cases, {sweep_failures} FAIL")
+    return totals.keys() <= {"OK", _NO_REFERENCE} and not unfinished and not sweep_failures

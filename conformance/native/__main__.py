@@ -5,6 +5,7 @@ anymetal exec --device cuda -- python -m conformance.native operations --sample 
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -25,7 +26,10 @@ def run_operations(options: argparse.Namespace) -> bool:
     else:
         source = projects.llama_source() / "tests/test-backend-ops.cpp"
         shards = operations.shards_of_graphs(source, cases) + operations.shards_of_all(cases)
-    return operations.run(program, cases, shards, options.jobs, options.seconds, corpus.CACHE / "logs")
+    logs = corpus.CACHE / "logs"
+    if not options.resume:
+        shutil.rmtree(logs, ignore_errors=True)
+    return operations.run(program, cases, shards, options.jobs, options.seconds, logs)
 
 
 def run_text(options: argparse.Namespace) -> bool:
@@ -73,6 +77,7 @@ def main() -> None:
     parser.add_argument("--sample", type=int, default=1, help="cases of each operation; 0 is all")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="processes of test-backend-ops")
     parser.add_argument("--seconds", type=float, default=86400, help="after which test-backend-ops is stopped")
+    parser.add_argument("--resume", action="store_true", help="keeps the finished shards of the same command")
     parser.add_argument("--llama", type=Path, help="a folder of llama.cpp's programs, if they are built already")
     options = parser.parse_args()
     if failed := [step for step in options.steps if not STEPS[step](options)]:

@@ -106,30 +106,34 @@ def _any_of(prefixes: Iterable[str]) -> str:
 
 def run(program: Path, cases: dict[str, list[str]], shards: list[list[str]], jobs: int, seconds: float, logs: Path):
     """Prints the failures and the totals. Returns whether every case passed."""
-    deadline, unfinished, swept = time.monotonic() + seconds, [], []
+    deadline, unfinished = time.monotonic() + seconds, []
     os.environ["TEST_ARG_HARDWARE_CONCURRENCY"] = str(max(1, os.cpu_count() // jobs))
 
-    def run_shard(number: int) -> list[tuple[tuple[str, str], str]]:
+    def run_shard(number: int) -> str:
+        """Returns its output. `logs` keeps that of a finished shard for a run that is resumed."""
+        log, partial = logs / f"operations-{number}.log", logs / f"operations-{number}.partial"
+        if log.exists():
+            return log.read_text()
         if (left := deadline - time.monotonic()) <= 0:
             unfinished.append(number)
-            return []
-        log = logs / f"operations-{number}.log"
+            return ""
         sweep = {} if shards[number][-1].startswith(_SWEEP) else {_NO_SWEEP: "1"}
-        with log.open("w") as output, log.with_suffix(".err").open("w") as errors:
+        with partial.open("w") as output, log.with_suffix(".err").open("w") as errors:
             try:
                 command = [program, "-b", "MTL0", *shards[number]]
                 status = subprocess.call(command, stdout=output, stderr=errors, timeout=left, env=os.environ | sweep)
-                if status not in (0, 1):  # A crash. No list would show the fused cases that it lost.
-                    print(f"{log} ends with status {status}", flush=True)
-                    unfinished.append(number)
             except subprocess.TimeoutExpired:
-                unfinished.append(number)
-        swept.extend(_SWEPT.findall(text := log.read_text()))
-        return [((name, each), verdict or _NO_REFERENCE) for name, each, verdict, _ in _RESULT.findall(text)]
+                status = "a timeout"
+        if status in (0, 1):
+            return partial.rename(log).read_text()
+        print(f"{partial} ends with {status}", flush=True)
+        unfinished.append(number)  # No list would show the fused cases that it lost.
+        return partial.read_text()
 
     logs.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(jobs) as pool:
-        results = [result for found in pool.map(run_shard, range(len(shards))) for result in found]
+        text = "".join(pool.map(run_shard, range(len(shards))))
+    results = [((name, each), verdict or _NO_REFERENCE) for name, each, verdict, _ in _RESULT.findall(text)]
     results.sort(key=lambda result: result[1] == "FAIL")  # A case that runs several times must pass each time.
     verdicts = {(name, each): "not run" for name, found in cases.items() for each in found} | dict(results)
     for (name, parameters), verdict in verdicts.items():
@@ -141,6 +145,6 @@ def run(program: Path, cases: dict[str, list[str]], shards: list[list[str]], job
         print("not run:", ", ".join(f"{count} of {name}" for name, count in absent.items()))
     totals, operations = Counter(verdicts.values()), len({name for name, _ in verdicts})
     print(f"{operations} operations:", ", ".join(f"{count} {verdict}" for verdict, count in totals.most_common()))
-    sweep_cases, sweep_failures = (sum(int(counts[column]) for counts in swept) for column in (0, 1))
+    sweep_cases, sweep_failures = (sum(int(counts[column]) for counts in _SWEPT.findall(text)) for column in (0, 1))
     print(f"The sweep of attention kernels: {sweep_cases} cases, {sweep_failures} FAIL")
     return totals.keys() <= {"OK", _NO_REFERENCE} and not unfinished and not sweep_failures

@@ -55,7 +55,7 @@ class CheckedLaunch:
         code = checked_build(program, dispatch.entry, dispatch.constants, checks, observer)
         self._values = np.frombuffer(dispatch.block, np.uint8).copy()
         parameters, others = _objects(dispatch, address_of(self._values))
-        cores = capabilities_of(dispatch.device).compute_units if type(observer) is Observer else 1
+        cores = capabilities_of(dispatch.device).compute_units if observer.adds_nothing else 0
         objects = [*map(change, parameters)], [*map(change, others)]
         self.session = Session(code, dispatch.shape.grid, checks, *objects, cores)
 
@@ -65,8 +65,8 @@ class CheckedLaunch:
         assert isinstance(queue._stream, CpuStream)
         try:
             with queue._waiting():
-                task = queue._stream.task(session.code.program, session.worker_count)
-                launch = dispatch._enqueue(task, session.argument, self)
+                task = queue._stream.task(session.code.program, session.worker_count, session.arguments)
+                launch = dispatch._enqueue(task, b"", self)
                 return launch.wait(), dispatch._reported_fault()
         except KernelFault as error:
             if error is not launch._error:

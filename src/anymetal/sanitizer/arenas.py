@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from anymetal.core.errors import DeviceError
 
 MAX_THREADS = 1024
-_STACKS_OFFSET = 2 << 20
+_STACKS_OFFSET = 8 << 20
 _SMALLEST = 256 << 20  # Most kernels get this size, and so use the same pages.
 _SHADOW_BYTES = 256 << 20
 _NATIVE_FRAME_BYTES = 40 << 10

@@ -16,6 +16,11 @@ class Observer:
     native_source = Path(__file__).with_name("native") / "events.cpp"  # A subclass's source must #include it.
     wants_findings = True  # If not, the code is left without the marks that only findings need.
 
+    @property
+    def adds_nothing(self) -> bool:
+        """If so, the launch may use all cores, and its code may skip or merge steps that give no finding."""
+        return type(self) is Observer
+
     def settings(self) -> object:
         """Whatever changes the code that it adds, for the cache key."""
         return None

@@ -4,6 +4,7 @@ import ctypes
 import itertools
 import math
 import random
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ from anymetal.sanitizer.checks import Checks, finds_non_finite
 from anymetal.sanitizer.instrument.checked_kernel import Instrumented
 
 MAX_OBJECTS, MAX_GROUPS = 1 << 14, 1 << 30
+_APART, _IN_LOCKSTEP, _SERIAL = 0, 1, 3  # Mode in session.h
 _MAX_WORKERS = 126  # A claim holds a worker's number in 7 bits.
 _SPACES = ("device", "threadgroup", "texture", "private", "table", "unbound")
 _CELL_BYTES, _CLAIM_BYTES, _ORIGIN_BYTES, _NODE_BYTES, _LINK_BYTES, _LOOP_BYTES = 24, 6, 16, 56, 16, 24
@@ -49,11 +51,11 @@ NativeObject = struct_of_words(
 )
 NativeResults = struct_of_words("report_count dropped_reports touch_count")
 NativeSchedule = struct_of_words(
-    "next_group padding[7] chosen_groups finished_workers needs_serial_run is_serial is_stopped"
+    "next_group padding[7] chosen_groups mode needed_mode is_second_pass finished_workers is_stopped"
 )
 NativeOwn = struct_of_words(
-    """results reports objects locals local_taints threadgroup threadgroup_initialised threadgroup_taints spare origins
-    loops"""
+    """results reports objects locals local_taints threadgroup threadgroup_initialised never_set threadgroup_taints
+    spare origins loops"""
 )
 NativeSession = struct_of_words(
     """threads[3] group_size[3] group_count order_step order_start max_steps finds_non_finite is_worst_case seed
@@ -102,9 +104,12 @@ class Session:
         checks: Checks,
         parameters: list[Memory],
         others: list[Memory],
-        cores: int = 1,
+        cores: int = 0,
     ) -> None:
-        """`parameters` are in the order of their numbers. `others` are reached through pointers in memory."""
+        """`parameters` are in the order of their numbers. `others` are reached through pointers in memory.
+
+        With no `cores`, the launch makes one serial run, and none that it might have to undo.
+        """
         if grid.threads_per_group > MAX_THREADS:
             raise LaunchError(f"a checked launch has up to {MAX_THREADS} threads in a group")
         self.code, self.grid, self._kept = code, grid, list[NDArray[Any]]()
@@ -115,10 +120,14 @@ class Session:
         self.objects = [Memory("", "table"), *parameters, *self._variables(), *others]
         if len(self.objects) > MAX_OBJECTS:
             raise LaunchError(f"a checked launch can reach up to {MAX_OBJECTS:,} arrays, not {len(self.objects):,}")
-        self.worker_count = min(cores, group_count, _MAX_WORKERS)
-        self._slots = self.worker_count + (self.worker_count > 1)  # Number 0 is for a serial run.
-        self._kept.append(arena := arenas.shared(code.arena_bytes, min(cores, _MAX_WORKERS)))
-        self._schedule = NativeSchedule(chosen_groups=self.pin(self.chosen, np.uint64) if self.chosen else 0)
+        most_workers = min(max(cores, 1), _MAX_WORKERS)
+        self.worker_count = min(most_workers, group_count)
+        if cores and not (checks.worst_case or code.has_atomics or code.has_polls):
+            mode, self._slots = _APART, 1 + 2 * self.worker_count
+        else:
+            mode, self._slots = (_IN_LOCKSTEP, 1 + self.worker_count) if self.worker_count > 1 else (_SERIAL, 1)
+        self._kept.append(arena := arenas.shared(code.arena_bytes, most_workers))
+        self._schedule = NativeSchedule(mode=mode, chosen_groups=self.pin(self.chosen, np.uint64) if self.chosen else 0)
         step, start = _shuffled_order(group_count, checks.seed) if checks.worst_case else (1, 0)
         self._native = NativeSession(
             threads=grid.threads,
@@ -146,7 +155,8 @@ class Session:
         self._place_own_memory()
         self._place_shadows()
         self._describe_objects()
-        self.argument = ctypes.addressof(self._native).to_bytes(16, "little")
+        passes = range(2 if mode == _APART and self.worker_count > 1 else 1)
+        self.arguments = [struct.pack("<2Q", ctypes.addressof(self._native), number) for number in passes]
 
     def share(self, state: ctypes.Structure) -> None:
         """Gives an observer's native code its state, which is kept for as long as the launch may run."""
@@ -171,7 +181,11 @@ class Session:
 
     @property
     def ran_in_parallel(self) -> bool:
-        return self.worker_count > 1 and not self._schedule.is_serial
+        return self.worker_count > 1 and self._schedule.mode != _SERIAL
+
+    @property
+    def ran_in_lockstep(self) -> bool:
+        return bool(self._schedule.mode != _APART)
 
     @property
     def dropped_reports(self) -> int:
@@ -216,7 +230,8 @@ class Session:
         return found
 
     def _results(self) -> list[tuple[int, Any]]:
-        numbers = range(1, self._slots) if self.ran_in_parallel else [0]
+        lowest = {_SERIAL: 0, _IN_LOCKSTEP: 1, _APART: 1 + self.worker_count}[self._schedule.mode]
+        numbers = range(lowest, lowest + self.worker_count) if lowest else [0]
         first, step = self._own_addresses.results, self._native.own_bytes
         return [(number, NativeResults.from_address(first + number * step)) for number in numbers]
 
@@ -241,6 +256,7 @@ class Session:
             "spare": max(8, *self.code.access_sizes),
             "threadgroup": shared,
             "threadgroup_initialised": shared,
+            "never_set": shared,
             "locals": self.grid.threads_per_group * self.local_bytes,
             "local_taints": 4 * self.grid.threads_per_group * self.local_bytes,
             "threadgroup_taints": 4 * shared,
@@ -289,7 +305,7 @@ class Session:
             start -= start % _BLOCK_BYTES
             words = round_up(end - start, _BLOCK_BYTES) // 4
             whole, split = take(words * _CELL_BYTES), self.reserve(4 * words * _CELL_BYTES).ctypes.data
-            claims = take(words * _CLAIM_BYTES) if self.worker_count > 1 else 0
+            claims = take(words * _CLAIM_BYTES) if self._slots > 1 else 0
             blocks = self.reserve(4 * words // _BLOCK_BYTES, is_dense=True).ctypes.data
             for number, memory in run:
                 row, word = self._rows[number], memory.address // 4 - start // 4

@@ -195,10 +195,10 @@ class CpuStream(Stream):
 
         return launch_in_turns if turns else launch
 
-    def task(self, program: int, count: int) -> Launcher:
-        """Runs a table of regions that was built elsewhere, as `count` threads. It takes 16 bytes of arguments."""
+    def task(self, program: int, count: int, passes: Sequence[bytes]) -> Launcher:
+        """Runs a table of regions that was built elsewhere, as `count` threads, with each 16 bytes of arguments."""
         header = executor.launch_header(LoadedKernel(program), Grid((count, 1, 1), (1, 1, 1)), 0, 16)
-        return lambda block, serial: self._submit(header + block, serial)
+        return lambda _, serial: self._submit(b"".join(header + arguments for arguments in passes), serial)
 
     def copy(self, destination: int, source: int, size: int) -> None:
         self._submit(executor.copy_command(destination, source, size))

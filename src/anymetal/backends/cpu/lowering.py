@@ -101,7 +101,7 @@ class _Lowering:
         simd.check_instructions(kernel, tags.alias_class["private"])
         simd.sink_constant_offsets(kernel)
         interleave_arrays(module, kernel, tags.alias_class["private"])
-        replacements = exchanges.replacements(kernel) if exchanges.MATRIX_STEP in module.functions else {}
+        replacements = exchanges.replacements(kernel) if ranks.MATRIX_STEP in module.functions else {}
         plan = self._plan()
         simd.check_plan(plan)
         simd.check_gain(kernel, plan)

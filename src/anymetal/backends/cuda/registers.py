@@ -2,8 +2,8 @@
 
 import re
 
-from anymetal.backends.cuda.loops import loop_bodies
 from anymetal.backends.cuda.memory.addresses import Addresses
+from anymetal.compiler.ir import flow
 
 MOST = 255
 MAX_SPILL_BYTES = 48  # that are worth one more threadgroup on each multiprocessor
@@ -14,7 +14,7 @@ _MANY_LOADS = 12
 
 def streams_many_loads(addresses: Addresses) -> bool:
     """To save registers, the assembler would wait for a few of a loop's loads at a time. A high limit stops that."""
-    looping = set().union(*loop_bodies(addresses.kernel).values())
+    looping = set().union(*flow.loop_bodies(addresses.kernel).values())
     for block in addresses.kernel.blocks:
         loads = (found for found in block.instructions if found.opcode == "load" and block.label in looping)
         if sum(addresses.space(load.operand(1)) == "device" for load in loads) >= _MANY_LOADS:

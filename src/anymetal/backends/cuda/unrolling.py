@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 
-from anymetal.backends.cuda.loops import loop_bodies
 from anymetal.backends.cuda.memory.expressions import Expressions, literal
 from anymetal.compiler import optimizer
 from anymetal.compiler.ir import flow
@@ -21,7 +20,7 @@ def unroll_short_loops(module: Module) -> Module:
     kernel = module.functions[entry.KERNEL]
     if not (back_edges := flow.back_edges(kernel)):
         return module
-    blocks, bodies = {block.label: block for block in kernel.blocks}, loop_bodies(kernel)
+    blocks, bodies = {block.label: block for block in kernel.blocks}, flow.loop_bodies(kernel)
     expressions, origins, latches = Expressions(module, kernel), pointer_origins(kernel), defaultdict(list)
     for source, header in back_edges:
         latches[header].append(source)

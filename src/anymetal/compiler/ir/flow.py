@@ -51,6 +51,14 @@ def back_edges(function: Function) -> list[tuple[str, str]]:
     return [(source, target) for source in finished for target in edges[source] if finished[target] >= finished[source]]
 
 
+def loop_bodies(function: Function) -> dict[str, set[str]]:
+    """The labels of each natural loop's blocks, by its header."""
+    backward, bodies = reverse(successors(function)), dict[str, set[str]]()
+    for latch, header in back_edges(function):
+        bodies.setdefault(header, {header}).update(reachable(backward, [latch], avoiding=[header]))
+    return bodies
+
+
 def post_dominators(edges: Edges, start: str) -> dict[str, str]:
     """The immediate post-dominator of each block, or EXIT. An endless loop counts as exiting at its latch."""
     forward = {label: list(edges[label]) or [EXIT] for label in postorder(edges, start)}

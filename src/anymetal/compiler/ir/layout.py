@@ -58,6 +58,13 @@ def address_terms(module: Module, step: Instruction) -> Iterator[Term]:
             yield Term(index, size_and_alignment(module, kind)[0], kind)
 
 
+def constant_offset(module: Module, step: Instruction) -> int | None:
+    """Of a `getelementptr` whose indices are all numbers."""
+    if not all(syntax.operand(part).value.lstrip("-").isdigit() for part in step.parts()[2:]):
+        return None
+    return sum(int(value) * stride for value, stride, _ in address_terms(module, step))
+
+
 def member_offset(module: Module, struct: str, index: int) -> int:
     end = offset = 0
     for member in members(struct)[: index + 1]:

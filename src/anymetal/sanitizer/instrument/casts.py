@@ -37,6 +37,13 @@ def mark_casts(module: Module, function: Function, suspects: Suspects) -> None:
         step = definitions.get(step.operand(0).value) if step and step.opcode == "addrspacecast" else step
         return bool(step and step.opcode == "getelementptr" and step.parts()[-1].startswith("i32"))
 
+    def is_aligned(pointer: str, needed: int) -> bool:
+        """Whether constant offsets from a local variable show it."""
+        if not (step := definitions.get(pointer)) or step.opcode != "getelementptr":
+            return bool(step and step.opcode == "alloca")
+        offset = layout.constant_offset(module, step)
+        return offset is not None and offset % needed == 0 and is_aligned(step.operand(1).value, needed)
+
     def needs(found: Instruction) -> list[tuple[syntax.Operand, int, int]]:
         """Each pointer, with the alignment that Clang gave it and the one that its type needs."""
         pointers = found.pointers()
@@ -53,7 +60,11 @@ def mark_casts(module: Module, function: Function, suspects: Suspects) -> None:
     def change(found: Instruction) -> list[Instruction] | None:
         code = []
         for pointer, known, needed in needs(found):
-            if known < needed <= _ARRAY_ALIGNMENT and is_in_array(pointer.value):
+            if (
+                known < needed <= _ARRAY_ALIGNMENT
+                and is_in_array(pointer.value)
+                and not is_aligned(pointer.value, needed)
+            ):
                 label = f"casts an array to a type that needs a multiple of {needed} bytes, at an address that is none"
                 stem, reason = function.fresh("cast"), suspects.number(Reason("misaligned:cast", label))
                 code += [

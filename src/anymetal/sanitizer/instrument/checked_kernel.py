@@ -30,13 +30,15 @@ from anymetal.core.errors import Error, compile_error
 from anymetal.core.reflection import EntryPoint
 from anymetal.sanitizer import arenas
 from anymetal.sanitizer.checks import Variant
-from anymetal.sanitizer.instrument import marks, sync_table, worst_case
+from anymetal.sanitizer.instrument import marks, phases, sync_table, worst_case
 from anymetal.sanitizer.instrument.events import EventWriter, Marked
 from anymetal.sanitizer.instrument.overflows import follow_overflows
+from anymetal.sanitizer.instrument.products import batch_products
 from anymetal.sanitizer.instrument.shortcuts import OBJECT
 from anymetal.sanitizer.instrument.sites import MAX_SITES, Edits, Flag, Site, Sites
 from anymetal.sanitizer.instrument.suspects import Suspects
-from anymetal.sanitizer.instrument.unset_locals import UNSET
+from anymetal.sanitizer.instrument.unrolling import unroll_products
+from anymetal.sanitizer.instrument.unset_locals import UNSET, UnsetLocals
 from anymetal.sanitizer.observer import Observer
 from anymetal.toolchain import cache, llvm
 
@@ -80,6 +82,10 @@ class Instrumented:
     @cached_property
     def has_atomics(self) -> bool:
         return any(site.flags & Flag.ATOMIC for site in self.sites)
+
+    @cached_property
+    def has_polls(self) -> bool:
+        return any(site.flags & Flag.POLLS for site in self.sites)
 
     @cached_property
     def table_addresses(self) -> list[int]:
@@ -136,7 +142,8 @@ def instrument(
     names = list(module.functions)
     observer.mark(module, located)
     suspects = Suspects(module, variant.assumes_no_nan)
-    operations = marks.mark(module, located, variant.finds_non_finite, suspects if observer.wants_findings else None)
+    unset = UnsetLocals(module, located, suspects) if observer.wants_findings else None
+    operations = marks.mark(module, variant.finds_non_finite, suspects if unset else None, unset)
     if variant.is_worst_case:
         worst_case.mark(module)
     ranks.rank_sync_points(module, unroll_around_them=False)
@@ -147,7 +154,11 @@ def instrument(
     module = call_stack.add_call_stacks(module, CPU)
     faults.lower_faults(module, kernel)
     null_pointers.make_null(module.functions[entry.KERNEL], null_pointers.positions_in(constants))
-    module = optimizer.optimize(module, _TIDY + ["lcssa"] * inactive_lanes.has_shuffles(module))
+    tidy = _TIDY + ["lcssa"] * inactive_lanes.has_shuffles(module)
+    module = optimizer.optimize(module, tidy)
+    batches_products = observer.adds_nothing and not variant.finds_non_finite
+    if unset and batches_products and (unrolled := unroll_products(module, unset)):
+        module = optimizer.optimize(unrolled, tidy)
     marked = {function.name: suspects.lower(function) for function in module.definitions()}
     is_plain = not (recursive or null_pointers.positions_in(constants) or refusal_among(names))
     facts = _facts(unit, located, module, kernel, names) if is_plain else None
@@ -158,15 +169,20 @@ def instrument(
         if variant.is_worst_case:
             worst_case.regroup(function, variant.assumes_no_nan)
             worst_case.flush_before_tests(function)
-    sync_table.drop_needless_points(module.functions[entry.KERNEL])
-    joins = sync_table.find_joins(module.functions[entry.KERNEL])
-    join_labels = [joins.get(found) for found in module.functions[entry.KERNEL].instructions()]
+    main = module.functions[entry.KERNEL]
+    race_free = phases.race_free_reads(module, main) if observer.adds_nothing else set()
+    if observer.adds_nothing:
+        phases.drop_repeated_barriers(module, main, race_free)
+    latches = sync_table.drop_needless_points(main)
+    joins, earlier = sync_table.find_joins(main), list(main.instructions())
     shared = {variable.name for variable in variables.threadgroup_variables(module)}
 
     module = module.without_address_spaces(1, 3)
     module.target = []
     main = module.functions[entry.KERNEL]
-    joins = {found: label for found, label in zip(main.instructions(), join_labels, strict=True) if label}
+    copies = dict(zip(earlier, main.instructions(), strict=True))
+    joins = {copies[found]: label for found, label in joins.items()}
+    race_free, latches = ({copies[found] for found in each} for each in (race_free, latches))
     sites = Sites(
         located.places, locations.take_stacks(module), SourceLocation(kernel.file, kernel.line, 0, kernel.name)
     )
@@ -179,6 +195,7 @@ def instrument(
             function.rewrite(lambda found: [] if found.callee in (*marks.ALL, UNSET) else None)
             continue
         objects.number_those_of(function)
+        batches = batch_products(function) if batches_products else {}
         edits = Edits(function)
         observer.write(module, edits, sites)
         own = Marked(
@@ -187,6 +204,9 @@ def instrument(
             marked[function.name],
             follow_overflows(module, edits, sites),
             objects.extents(),
+            race_free,
+            latches,
+            batches,
         )
         EventWriter(module, edits, sites, own, resource_count, variant).write(joins if function is main else {})
         edits.apply()
@@ -256,6 +276,7 @@ class _Objects:
     def __init__(self, module: Module, located: Located, shared: set[str], first_number: int) -> None:
         self._module, self._declared, self._shared, self._first = module, located.variables, shared, first_number
         self._numbers: dict[str, int] = {}
+        self._globals = set(module.globals)  # without those that the checks add
         self.variables: list[Variable] = []
 
     def number_those_of(self, function: Function) -> None:
@@ -274,7 +295,7 @@ class _Objects:
         return {number: (found.space, found.size) for number, found in enumerate(self.variables, self._first)}
 
     def finish(self) -> None:
-        for name in self._module.globals.keys() - self._shared:
+        for name in self._globals - self._shared:
             self._of_global(name)  # One table may point to another.
         for name in self._shared:
             del self._module.globals[name]

@@ -21,6 +21,10 @@ declare void @am_taint_variable(i32, i32) cold
 declare void @am_store_overflow(ptr, i64, i64, i32)
 declare { i64, i64 } @am_load_overflow(ptr, i64)
 declare void @am_converge(i32, ptr, i32, i32)
+declare void @am_await_lanes(i32, i32)
+declare void @am_multiply(i32, ptr, i32)
+declare ptr @am_own_operands() nounwind willreturn memory(none)
+declare ptr @am_own_products() nounwind willreturn memory(none)
 declare i32 @am_active_lanes() nounwind willreturn memory(read)
 declare void @am_barrier(i32, i32, i32)
 declare void @am_latch(i32, i32)
@@ -172,20 +176,29 @@ start:
   ret i32 %own
 }
 
-; KernelView in worker.h: two counts of steps, and then the shortcuts.
+; KernelView in worker.h: two counts of steps, the distance to the flags, the mode, and then the shortcuts.
 define internal ptr @am.object(i32 %number) alwaysinline {
 start:
   %view = call ptr @am_view()
-  %at = getelementptr { i64, i64, [0 x { ptr, i64 }] }, ptr %view, i64 0, i32 2, i32 %number, i32 0
+  %at = getelementptr { [8 x i64], [0 x [8 x i64]] }, ptr %view, i64 0, i32 1, i32 %number
   %pointer = load ptr, ptr %at, align 8, !invariant.load !{}
   ret ptr %pointer
 }
 
-; At how many aligned offsets in the object a load fits, or 0 if its loads need more checks than that.
-define internal i64 @am.unwatched_offsets(i32 %number, i64 %bytes, i64 %alignment) alwaysinline {
+define internal ptr @am.flags_of(ptr %threadgroup) alwaysinline {
 start:
   %view = call ptr @am_view()
-  %at = getelementptr { i64, i64, [0 x { ptr, i64 }] }, ptr %view, i64 0, i32 2, i32 %number, i32 1
+  %at = getelementptr i64, ptr %view, i64 2
+  %distance = load i64, ptr %at, align 8
+  %flags = getelementptr i8, ptr %threadgroup, i64 %distance
+  ret ptr %flags
+}
+
+; At how many aligned offsets a load fits in the shortcut's size with this number.
+define internal i64 @am.valid_offsets(i32 %number, i32 %which, i64 %bytes, i64 %alignment) alwaysinline {
+start:
+  %view = call ptr @am_view()
+  %at = getelementptr { [8 x i64], [0 x [8 x i64]] }, ptr %view, i64 0, i32 1, i32 %number, i32 %which
   %size = load i64, ptr %at, align 8, !invariant.load !{}
   %pointer = call ptr @am.object(i32 %number)
   %first = ptrtoint ptr %pointer to i64
@@ -214,6 +227,23 @@ watch:
   call void @am_watch_for_hang(i32 %site)
   br label %end
 end:
+  ret void
+}
+
+define internal void @am.in_lockstep(ptr %stop, i32 %rank, i32 %site) alwaysinline {
+start:
+  %view = call ptr @am_view()
+  %at = getelementptr i64, ptr %view, i64 3
+  %mode = load i64, ptr %at, align 8
+  %apart = icmp eq i64 %mode, 0
+  br i1 %apart, label %count, label %wait, !prof !{!"branch_weights", i32 20, i32 1}
+count:
+  %before = load i64, ptr %view, align 8
+  %steps = add i64 %before, 1
+  store i64 %steps, ptr %view, align 8
+  ret void
+wait:
+  call void %stop(i32 %rank, i32 %site)
   ret void
 }
 

@@ -11,7 +11,8 @@ from anymetal.compiler.passes.simd import inactive_lanes, ranks
 from anymetal.sanitizer.checks import Variant
 from anymetal.sanitizer.instrument import marks, sync_table
 from anymetal.sanitizer.instrument.loops import Loops
-from anymetal.sanitizer.instrument.shortcuts import OBJECT, Shortcuts
+from anymetal.sanitizer.instrument.products import PRODUCT, Batch
+from anymetal.sanitizer.instrument.shortcuts import OBJECT, Shortcuts, object_number
 from anymetal.sanitizer.instrument.sites import Edits, Flag, Sites, access_flags, accessed_value
 from anymetal.sanitizer.instrument.suspects import FAST_MATH, FAST_MATH_CALLS, OPERANDS, REPORT, SATURATES, Reason
 from anymetal.sanitizer.instrument.taints import ADDRESSED_BY, AT_ONCE, CLEAN, Taints
@@ -24,9 +25,10 @@ _RENAMED = {
     marks.RETURNING: "@am_returning",
 }
 _VALUE = "%am.value"  # what a store is about to write
-_FLAGS, _NO_FLAGS = "%am.flags", "-1"  # of the barrier that comes next, as in worker.h
+_FLAGS, _NO_FLAGS = "%am.flags", "255"  # of the barrier that comes next, as in worker.h
 _LANE_ID = "9"  # an Id of builtins.py
 _LANE, _SIMD_GROUP = f"call i32 @am_id(i32 {_LANE_ID}, i32 0)", "call ptr @am_simd_group()"
+_MATRIX = "[2 x [64 x i32]]"  # as in worker.h
 _NEVER_COMPUTED = "-1"  # as in taints.h
 
 
@@ -38,6 +40,9 @@ class Marked(NamedTuple):
     suspects: dict[str, Reason]  # the function's own, by value
     narrowed: dict[Instruction, str]  # as `follow_overflows` returns it
     variables: dict[int, tuple[str, int]]  # the space and the size of each, by its object's number
+    race_free: set[Instruction]  # reads of threadgroup memory
+    optional_latches: set[Instruction]  # These only keep accesses in lockstep.
+    batches: dict[Instruction, Batch]  # by their convergence points
 
 
 class EventWriter:
@@ -47,9 +52,9 @@ class EventWriter:
         self._module, self._edits, self._sites, self._function = module, edits, sites, edits.function
         self._marked, self._resource_count, self._variant = marked, resource_count, variant
         own = {number for number, (space, _) in marked.variables.items() if space == "private"}
-        self._taints = Taints(module, edits, sites, own, follows_halves=not variant.finds_non_finite)
+        self._taints = Taints(module, edits, sites, own, resource_count, follows_halves=not variant.finds_non_finite)
         self._loops = Loops(self._function)
-        self._shortcuts = Shortcuts(module, edits, self._loops, marked.variables)
+        self._shortcuts = Shortcuts(module, edits, self._loops, marked.variables, marked.race_free, resource_count)
         self._joins: dict[Instruction, int] = {}
         self._used = {name for found in self._function.instructions() for name in found.uses()}
         self._constants: dict[str, str] = {}
@@ -201,11 +206,20 @@ class EventWriter:
         values = [argument.value for argument in call.arguments()]
         if callee.startswith(_HINTS):
             return []
-        if callee in (entry.DEVICE_BUFFER, entry.CONSTANT_BUFFER, entry.THREADGROUP_BUFFER):
-            number = 1 + int(values[0]) + (self._resource_count if callee == entry.THREADGROUP_BUFFER else 0)
+        if number := object_number(call, self._resource_count):
             return [f"{result} = call ptr {OBJECT}(i32 {number})"]
+        if batch := self._marked.batches.get(call):
+            return self._multiply(batch, values[0], site(call))
+        if callee == PRODUCT:
+            at = self._element(self._once("call ptr @am_own_products()"), *map(int, values))
+            self._taints[result] = self._emit(f"load i32, ptr {self._taint_of(at)}, align 4")
+            return [f"{result} = load i32, ptr {at}, align 4"]
+        if sync_table.access_before(call):
+            return [f"call void @am.in_lockstep(ptr @am_await_lanes, i32 {values[0]}, i32 {site(call)})"]
+        if call in self._marked.optional_latches:
+            return [f"call void @am.in_lockstep(ptr @am_latch, i32 {values[0]}, i32 {site(call)})"]
         if callee == ranks.CONVERGE:
-            step = "null" if sync_table.access_before(call) else values[1]
+            step = values[1]
             number = site(call, detail=sync_table.operation_of(step), label="a SIMD operation")
             self._code.append(
                 f"call void @am_converge(i32 {values[0]}, ptr {step}, i32 {number}, i32 {self._take_flags()})"
@@ -265,6 +279,23 @@ class EventWriter:
             memory = self._emit(f"extractvalue {{ ptr, i64 }} {pair}, 0")
             call.text = call.text.replace(str(argument), str(argument._replace(value=memory)))
         return None
+
+    def _multiply(self, batch: Batch, rank: str, site: int) -> list[str]:
+        for words, number in batch.operands.items():
+            for element, word in enumerate(words):
+                at = self._element(self._once("call ptr @am_own_operands()"), number, element)
+                self._code.append(f"store i32 {word}, ptr {at}, align 4")
+                self._code.append(f"store i32 {self._taints[word]}, ptr {self._taint_of(at)}, align 4")
+        kind, initializer, _ = syntax.byte_array(batch.encoded())
+        name = f"@am.batch.{batch.encoded().hex()}"
+        self._module.add(f"{name} = private constant {kind} {initializer}, align 1")
+        return [f"call void @am_multiply(i32 {rank}, ptr {name}, i32 {site})"]
+
+    def _element(self, matrices: str, number: int, element: int) -> str:
+        return self._emit(f"getelementptr {_MATRIX}, ptr {matrices}, i32 {number}, i32 0, i32 {element}")
+
+    def _taint_of(self, element: str) -> str:
+        return self._emit(f"getelementptr {_MATRIX}, ptr {element}, i32 0, i32 1")
 
     def _check_number(self, call: Instruction, values: list[str]) -> list[str]:
         if call.callee == marks.RESULT:

@@ -10,9 +10,7 @@ from anymetal.sanitizer.instrument import marks
 
 class Loops:
     def __init__(self, function: Function) -> None:
-        backward, bodies = flow.reverse(flow.successors(function)), defaultdict[str, set[str]](set)
-        for latch, header in flow.back_edges(function):
-            bodies[header] |= {header, *flow.reachable(backward, [latch], avoiding={header})}
+        bodies = flow.loop_bodies(function)
         around = defaultdict[str, list[str]](list)  # the headers of each block's loops, outermost first
         for header in sorted(bodies, key=lambda header: -len(bodies[header])):
             for label in bodies[header]:
@@ -26,8 +24,11 @@ class Loops:
         """From the mark of one loop to that of the loop around it."""
         return next((self._turns[loop] for loop in self._around[turn][-2::-1] if loop in self._turns), None)
 
+    def is_in_one(self, found: Instruction) -> bool:
+        return bool(self._around[found])
+
     def accesses_by_depth(self) -> list[Instruction]:
-        """The plain loads and stores that are in loops, the most deeply nested first."""
-        accesses = [found for found, loops in self._around.items() if loops and found.opcode in ("load", "store")]
+        """The plain loads and stores, the most deeply nested first."""
+        accesses = [found for found in self._around if found.opcode in ("load", "store")]
         plain = (found for found in accesses if not (found.is_atomic or found.is_volatile))
         return sorted(plain, key=lambda found: -len(self._around[found]))

@@ -6,7 +6,7 @@ from anymetal.compiler.ir import flow
 from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.ir.module import Module
-from anymetal.compiler.locations import AT, LOOP_AT, Located
+from anymetal.compiler.locations import AT, LOOP_AT
 from anymetal.compiler.passes.pointers import pointer_origins, space_of
 from anymetal.core.types import FLOATS
 from anymetal.sanitizer.instrument.casts import mark_casts
@@ -38,13 +38,12 @@ _KEEP_IN_STEP = "4__am8matrices12keep_in_step"
 _TEXTURE_FUNCTION = re.compile(r"@_ZN\w?4__am\d+(?:pixels|sampl)")
 
 
-def mark(module: Module, located: Located, finds_non_finite: bool, suspects: Suspects | None) -> list[str]:
+def mark(module: Module, finds_non_finite: bool, suspects: Suspects | None, unset: UnsetLocals | None) -> list[str]:
     """Returns how each operation that RESULT numbers is written, with `{}` for its operands."""
     for name in ALL:
         module.functions.pop(name, None)
     module.add(_DECLARATIONS)
     operations: list[str] = []
-    unset = suspects and UnsetLocals(module, located, suspects)
     for function in module.definitions():
         if is_users(function):
             pinned = _pin_arrays(function)

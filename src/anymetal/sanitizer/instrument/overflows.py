@@ -145,7 +145,9 @@ class _Follower:
         found = self._definitions.get(name)
         if found is None or found.opcode not in (*_ARITHMETIC, "trunc") or found.type not in ("i8", "i16", "i32"):
             return False
-        return not self._is_intended(found)
+        # The front ends promise nothing, so these flags are LLVM's proof from the operands' ranges.
+        is_exact = found.text.startswith("nuw nsw" if found.opcode == "trunc" else ("nsw", "nuw nsw"))
+        return not (is_exact or self._is_intended(found))
 
     def _inputs(self, found: Instruction) -> list[str]:
         if found.opcode not in (*_ARITHMETIC, *_PASSING, "trunc") or found.type not in (*_WIDTHS, "ptr"):

@@ -14,7 +14,7 @@ from anymetal.sanitizer.instrument.sites import Edits
 
 OBJECT = "@am.object"
 _OBJECT_SHIFT, _BIAS, _LOCALS_ADDRESS = 50, 1 << 49, 1 << 48  # as in memory.h
-_MAX_SHORTCUTS = 192  # Each adds blocks, which take time to compile.
+_MAX_SHORTCUTS, _MAX_WITH_ANY_OUTSIDE_LOOPS = 192, 16  # Each adds blocks, which take time to compile.
 # The rotation makes a misaligned offset huge, so one comparison tests both bounds and alignment.
 _FITS = """
 start:
@@ -42,6 +42,14 @@ full:
 _LOCAL_TAINT = """%all = load <{size} x i32>, ptr %taints, align 4
   %largest = call i32 @llvm.vector.reduce.umax(<{size} x i32> %all)
   %taint = zext i32 %largest to i64"""
+_NO_TAINT = "%taint = add i64 0, 0"
+_IF_SET = """%flags.at = call ptr @am.flags_of(ptr %memory)
+  %flags = load i{bits}, ptr %flags.at, align 1
+  %is_set = icmp eq i{bits} %flags, u0x{all_set}
+  br i1 %is_set, label %set, label %full, !prof !{{!"branch_weights", i32 1000, i32 1}}
+set:
+  %taint = add i64 0, 0"""
+_READ_ONLY_BYTES, _BYTES = 1, 2  # members of a Shortcut in worker.h
 _STORE = f"""define internal ptr {{name}}(ptr %pointer, i32 %site, ptr %value, i32 %taint, {_PROOF}) \
 alwaysinline {{{{{_FITS}\
   %one = insertelement <{{size}} x i32> zeroinitializer, i32 %taint, i32 0
@@ -55,28 +63,41 @@ full:
 
 
 class Shortcuts:
-    def __init__(self, module: Module, edits: Edits, loops: Loops, variables: Mapping[int, tuple[str, int]]) -> None:
+    def __init__(
+        self,
+        module: Module,
+        edits: Edits,
+        loops: Loops,
+        variables: Mapping[int, tuple[str, int]],
+        race_free: set[Instruction],
+        resource_count: int,
+    ) -> None:
         """`variables` has the space and the bytes of each variable, by its object's number."""
         local_sizes = {number: size for number, (space, size) in variables.items() if space == "private"}
-        shared = {number for number, (space, _) in variables.items() if space == "threadgroup"}
-        self._module, self._edits, self._local_sizes = module, edits, local_sizes
+        self._module, self._edits, self._local_sizes, self._race_free = module, edits, local_sizes, race_free
         self._proofs: dict[tuple[int, int, int], str] = {}  # by object, size and alignment
         self._locals = ""
         self.prologue: list[str] = []
         definitions, self._objects = edits.function.definitions(), dict[Instruction, int]()
         for access in loops.accesses_by_depth():
-            number = object_of(access.operand(1).value, definitions)
-            is_quick = number in local_sizes or (number and access.opcode == "load" and number not in shared)
-            if is_quick and len(self._objects) < _MAX_SHORTCUTS:
+            number = object_of(access.operand(1).value, definitions, resource_count)
+            is_input = number <= resource_count or variables.get(number, ("",))[0] == "table"
+            is_quick = number in local_sizes or access in race_free or (is_input and access.opcode == "load")
+            most = _MAX_SHORTCUTS if loops.is_in_one(access) else _MAX_WITH_ANY_OUTSIDE_LOOPS
+            if number and is_quick and len(self._objects) < most:
                 self._objects[access] = number
 
     def load(self, found: Instruction, site: int, size: int) -> str | None:
         """A call with the result of `am_load`, if the access has a shortcut."""
         if not self._applies(found, size):
             return None
-        is_local = self._objects[found] in self._local_sizes
-        taint = _LOCAL_TAINT.format(size=size) if is_local else "%taint = add i64 0, 0"
-        name = self._define(f"load_{'local' if is_local else 'input'}", _LOAD, size, found.alignment, taint=taint)
+        if self._objects[found] in self._local_sizes:
+            stem, taint = "load_local", _LOCAL_TAINT.format(size=size)
+        elif found in self._race_free:
+            stem, taint = "load_race_free", _IF_SET.format(bits=8 * size, all_set="01" * size)
+        else:
+            stem, taint = "load_input", _NO_TAINT
+        name = self._define(stem, _LOAD, size, found.alignment, taint=taint)
         return f"call {{ ptr, i64 }} {name}({found.operand(1)}, i32 {site}, {self._proof(found, size)})"
 
     def store(self, found: Instruction, site: int, size: int, value_and_taint: str) -> str | None:
@@ -110,20 +131,27 @@ class Shortcuts:
                 )
                 rest = f"i64 {tag + _LOCALS_ADDRESS}, {self._locals}"
             else:
-                offsets = emit(f"call i64 @am.unwatched_offsets(i32 {number}, i64 {size}, i64 {alignment})")
+                which = _BYTES if found in self._race_free else _READ_ONLY_BYTES
+                offsets = emit(f"call i64 @am.valid_offsets(i32 {number}, i32 {which}, i64 {size}, i64 {alignment})")
                 rest = f"i64 {tag}, ptr null, ptr null"
             self._proofs[key] = f"ptr {start}, i64 {offsets}, {rest}"
         return self._proofs[key]
 
 
-def object_of(pointer: str, definitions: dict[str, Instruction]) -> int:
+def object_number(call: Instruction, resource_count: int) -> int:
+    """Of the object whose address the call returns, or 0."""
+    firsts = {OBJECT: 0, entry.DEVICE_BUFFER: 1, entry.CONSTANT_BUFFER: 1, entry.THREADGROUP_BUFFER: 1 + resource_count}
+    return firsts[call.callee] + int(call.arguments()[0].value) if call.callee in firsts else 0
+
+
+def object_of(pointer: str, definitions: dict[str, Instruction], resource_count: int) -> int:
     """The number of the buffer argument or the variable that the pointer comes from, or 0."""
     seen, pending, numbers = {pointer}, [pointer], set()
     while pending:
         if (found := definitions.get(pending.pop())) is None:
             return 0
-        if found.callee in (entry.DEVICE_BUFFER, entry.CONSTANT_BUFFER, OBJECT):
-            numbers.add(int(found.arguments()[0].value) + (found.callee != OBJECT))
+        if number := object_number(found, resource_count):
+            numbers.add(number)
             continue
         if found.opcode == "phi":
             sources = [value for value, _ in found.incoming()]

@@ -55,13 +55,17 @@ def beside(instruction: Instruction, text: str) -> Instruction:
     return added
 
 
+def declare_marks(module: Module) -> None:
+    for kind in SCALARS:
+        module.add(f"declare {kind} {_MARK}{kind}({kind}, i32) nounwind willreturn memory(none)")
+
+
 class Suspects:
     def __init__(self, module: Module, assumes_no_nan: bool) -> None:
         self._module, self._assumes_no_nan = module, assumes_no_nan
         self._numbers: dict[Reason, int] = {}
         self.reasons: list[Reason] = []
-        for kind in SCALARS:
-            module.add(f"declare {kind} {_MARK}{kind}({kind}, i32) nounwind willreturn memory(none)")
+        declare_marks(module)
         module.add(f"declare void {REPORT}(i1, i32)\ndeclare float @llvm.fabs.f32(float)")
         module.add(f"declare void {OPERANDS}(i32, i32, float, float)")
 

@@ -32,6 +32,10 @@ def access_before(instruction: Instruction) -> tuple[str, int] | None:
     return ACCESS_STEPS.get(instruction.arguments()[1].value) if instruction.callee == ranks.CONVERGE else None
 
 
+def is_product(instruction: Instruction) -> bool:
+    return instruction.callee == ranks.CONVERGE and instruction.arguments()[1].value == ranks.MATRIX_STEP
+
+
 def pause_step(number: int) -> str:
     """The tag of a convergence point that an observer adds, and later replaces with a pause of its own."""
     return f"inttoptr (i64 {_FIRST_PAUSE + number} to ptr)"
@@ -42,8 +46,11 @@ def pause_number(instruction: Instruction) -> int | None:
     return int(step[1]) - _FIRST_PAUSE if step and int(step[1]) >= _FIRST_PAUSE else None
 
 
-def drop_needless_points(kernel: Function) -> None:
-    """A read need not wait for other lanes unless a write may have come since the last barrier."""
+def drop_needless_points(kernel: Function) -> set[Instruction]:
+    """A read need not wait for other lanes unless a write may have come since the last barrier.
+
+    Returns the latches that only keep accesses in lockstep.
+    """
     edges, blocks = flow.successors(kernel), {block.label: block for block in kernel.blocks}
     points = {
         label: [
@@ -72,12 +79,18 @@ def drop_needless_points(kernel: Function) -> None:
 
     kept = [found for rows in points.values() for found, _ in rows if found not in needless]
     needless.update(latches_around_none_of(kept, kernel))
+    optional = set(latches_around_none_of([found for found in kept if not access_before(found)], kernel))
     # Lanes that have just converged need no sync point at a loop's latch, unless a spin-wait must yield there.
     for block in kernel.blocks if not any(map(ranks.reads_other_threads, kernel.instructions())) else ():
         stops = [found for found in block.instructions if found.callee in POINTS and found not in needless]
         stops = [stop for stop in stops if pause_number(stop) is None]
-        needless.update(stop for stop in stops[1:] if stop.callee == ranks.LATCH)
+        has_converged = False
+        for position, stop in enumerate(stops):
+            if stop.callee == ranks.LATCH and (has_converged or (position and stop in optional)):
+                needless.add(stop)
+            has_converged |= not (access_before(stop) or stop in optional)
     kernel.rewrite(lambda instruction: [] if instruction in needless else None)
+    return optional - needless
 
 
 def latches_around_none_of(points: list[Instruction], function: Function) -> Iterator[Instruction]:

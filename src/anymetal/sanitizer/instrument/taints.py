@@ -28,7 +28,13 @@ class Taints:
     """Code goes to the end of `code`, which the caller sets for each instruction."""
 
     def __init__(
-        self, module: Module, edits: Edits, sites: Sites, local_objects: set[int], follows_halves: bool
+        self,
+        module: Module,
+        edits: Edits,
+        sites: Sites,
+        local_objects: set[int],
+        resource_count: int,
+        follows_halves: bool,
     ) -> None:
         self._module, self._edits, self._sites, self._function = module, edits, sites, edits.function
         self._of: dict[str, str] = defaultdict(lambda: CLEAN)  # as an i32
@@ -38,6 +44,7 @@ class Taints:
         self._prologue: list[str] = []
         self._thread = ""
         self._definitions, self._local_objects = self._function.definitions(), local_objects
+        self._resource_count = resource_count
         self._written: dict[str, set[int]] = defaultdict(set)  # the local objects that a choice writes, by its join
         self._joins = self._find_choices()
         self._slots = {label: self._function.fresh("choice") for label in dict.fromkeys(self._joins.values())}
@@ -222,7 +229,7 @@ class Taints:
 
     def _local_written_by(self, found: Instruction) -> int:
         writes = found.opcode != "load" and found.pointers()
-        number = object_of(writes[0].value, self._definitions) if writes else 0
+        number = object_of(writes[0].value, self._definitions, self._resource_count) if writes else 0
         return number if number in self._local_objects else 0
 
     def _has_effect(self, found: Instruction) -> bool:

@@ -69,6 +69,18 @@ class UnsetLocals:
         entry = function.blocks[0].instructions
         entry[len(kinds) : len(kinds)] = at_entry
 
+    def reason_of(self, call: Instruction) -> Reason:
+        return self._suspects.reasons[int(call.arguments()[4].value)]
+
+    def in_registers(self, function: Function, address: str, kind: str, reason: Reason) -> Iterator[str]:
+        """Marks each scalar, for a variable that LLVM will split."""
+        for offset, scalar, length in self._runs(kind, 0):
+            for index in range(length):
+                name = function.fresh("unset")
+                yield f"{name}.at = getelementptr i8, ptr {address}, i64 {offset + index * self._size(scalar)}"
+                yield f"{name} = {self._suspects.call(scalar, 'zeroinitializer', reason)}"
+                yield f"store {scalar} {name}, ptr {name}.at, align 1"
+
     def _unset(self, function: Function, address: str, kind: str, is_pinned: bool, reason: Reason) -> Iterator[str]:
         element, count = self._flattened(kind)
         stride, runs = self._size(element), []
@@ -77,12 +89,7 @@ class UnsetLocals:
             if len(runs) > _MAX_RUNS * _MAX_SCALARS_IN_REGISTERS:
                 return
         if not is_pinned and count * sum(run.length for run in runs) <= _MAX_SCALARS_IN_REGISTERS:
-            for start, (offset, scalar, length) in ((index * stride, run) for index in range(count) for run in runs):
-                for index in range(length):
-                    name, at = function.fresh("unset"), start + offset + index * self._size(scalar)
-                    yield f"{name}.at = getelementptr i8, ptr {address}, i64 {at}"
-                    yield f"{name} = {self._suspects.call(scalar, 'zeroinitializer', reason)}"
-                    yield f"store {scalar} {name}, ptr {name}.at, align 1"
+            yield from self.in_registers(function, address, kind, reason)
             return
         spans: list[list[int]] = []
         for offset, scalar, length in runs:

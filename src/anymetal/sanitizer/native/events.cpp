@@ -142,21 +142,31 @@ void am_keep_operands(u32 site, float a, float b) {
 // ---- Sync points.
 
 void am_converge(u32 rank, Step step, u32 site, u32 barrier_flags) {
-  Worker& w = worker();
-  w.current->step = step, w.current->barrier_flags = barrier_flags;
+  KernelThread* self = worker().current;
+  self->step = step, self->barrier_flags = barrier_flags;
   stop_at(Point::convergence, rank + 1, site);
 }
+
+void am_await_lanes(u32 rank, u32 site) { stop_at(Point::ready, rank + 1, site); }
+void am_multiply(u32 rank, const ProductBatch* batch, u32 site) { worker().current->batch = batch, stop_at(Point::products, rank + 1, site); }
+float* am_own_operands() { return worker().current->simd->operands[0].values + first_element(worker().current->index % LANES); }
+float* am_own_products() { return worker().products[0].values + first_element(worker().current->index % LANES); }
 
 u32 am_active_lanes() { return worker().current->simd->active; }
 
 void am_barrier(u32 rank, u32 site, u32 flags) {
-  Worker& w = worker();
-  w.current->barrier_flags = flags, w.current->has_returned_from_loop = false;
+  KernelThread* self = worker().current;
+  self->barrier_flags = flags, self->has_returned_from_loop = false;
   stop_at(Point::barrier, rank + 1, site);
 }
 
 void am_latch(u32 rank, u32 site) { stop_at(Point::latch, rank + 1, site); }
-void am_finish() { stop_at(Point::ready, RETURNED, 0); }
+
+void am_finish() {
+  if (worker().steps != worker().steps_at_switch) worker().current->simd->has_lanes_ahead = true;  // It may have skipped a wait.
+  stop_at(Point::ready, RETURNED, 0);
+}
+
 void am_join(u32 number, u32 site) { worker().current->joins_passed |= 1ul << number, worker().current->last_join = site; }
 void am_returning() { worker().current->has_returned_from_loop = true; }
 
@@ -198,9 +208,10 @@ void am_before_trap() { require_serial_run(); }
 
 }
 
-// To the executor, a checked launch is a kernel with one thread for each worker, whose argument is the session.
+// To the executor, a checked launch is a kernel with one thread for each worker, whose arguments are the session and the pass.
 static u32 run_session(Context* context) {
-  run_launch(**reinterpret_cast<Session* const*>(context->arguments), context->group[0]);
+  struct Arguments { const Session* session; u64 pass; } given = *reinterpret_cast<const Arguments*>(context->arguments);
+  run_launch(*given.session, context->group[0], given.pass);
   return FINISHED;
 }
 

@@ -31,9 +31,9 @@ __attribute__((naked, noinline)) static void switch_fiber(Fiber* saved, Fiber* n
 }
 
 // `top` is aligned to 16 bytes, and `run` never returns.
-inline Fiber new_fiber(u8* top, void (*run)()) {
+inline void start_fiber(Fiber& fiber, u8* top, void (*run)()) {
 #ifdef __x86_64__
   top -= 8;  // as after a call
 #endif
-  return {top, reinterpret_cast<void*>(run)};
+  fiber.stack = top, fiber.resume_at = reinterpret_cast<void*>(run);
 }

@@ -1,4 +1,4 @@
-// Spreads a launch's threadgroups over the workers, and runs it again on one if its outcome could depend on their order.
+// Spreads a launch's threadgroups over the workers, and runs it again in a later mode where it must.
 #pragma once
 #include "memory.h"
 #include "scheduler.h"
@@ -13,18 +13,18 @@ inline CellKind cell_kind_of(const Object& object, const Session& session) {
 
 // The worker's copy of the objects points to its own threadgroup memory and its own footprint.
 inline void copy_objects(Worker& w) {
-  u64 shift = w.number * w.session.own_bytes;
+  u64 shift = w.slot * w.session.own_bytes;
   for (u64 number = 0; number < w.session.object_count; number++) {
     Object& object = w.objects[number] = w.session.objects[number];
     if (object.space == THREADGROUP) {
       object.start += shift, object.initialised += shift;
       object.cells = moved(object.cells, shift), object.byte_cells = moved(object.byte_cells, shift);
     }
-    if (object.first_touches) object.first_touches += w.number * (object.size / 64 + 1);
+    if (object.first_touches) object.first_touches += w.slot * (object.size / 64 + 1);
     if (!w.number) object.claims = nullptr;
     bool is_watched = object.space == PRIVATE || object.cells || object.initialised || object.first_touches;
-    w.shortcuts[number] = {pointer_to(number, object.start), is_watched ? 0 : object.size};
-    w.cell_kinds[number] = cell_kind_of(object, w.session);
+    w.shortcuts[number] = {pointer_to(number, object.start), is_watched ? 0 : object.size, object.size,
+                           reinterpret_cast<u8*>(object.start), object.initialised, object.cells, cell_kind_of(object, w.session)};
   }
 }
 
@@ -42,39 +42,46 @@ inline void run_groups() {
       const u64* chosen = session.schedule->chosen_groups;
       start_group(chosen ? chosen[place] : place);
       run_threadgroup();
+      if (w.steps > session.max_steps) require(IN_LOCKSTEP);  // There, a loop may turn after those steps.
     }
   }
   if (w.is_stopped) require_serial_run(), session.schedule->is_stopped = true;
   leave_arena();
 }
 
-inline void run_worker(const Session& session, u64 arena, u32 number) {
+inline void run_worker(const Session& session, u64 arena, Mode mode) {
   Worker& w = *reinterpret_cast<Worker*>(session.arenas + arena * -am_arena_mask);
   static_cast<RunState&>(w) = {};
-  w.session = session, w.number = number, w.touches = session.touches + number * session.touch_capacity;
+  w.session = session, w.mode = mode, w.number = mode == SERIAL ? 0 : arena + 1;
+  w.slot = w.number + (mode == APART ? session.worker_count : 0);
+  w.touches = session.touches + w.slot * session.touch_capacity;
   u64 addresses[sizeof(Own) / 8];
   memcpy(addresses, session.own, sizeof(Own));
-  for (u64& address : addresses) address += number * session.own_bytes;
+  for (u64& address : addresses) address += w.slot * session.own_bytes;
   memcpy(static_cast<Own*>(&w), addresses, sizeof(Own));
   copy_objects(w);
   w.unwatched_steps = session.max_steps / 2;
-  w.scheduler_fiber = new_fiber(w.stacks(), run_groups);
+  start_fiber(w.scheduler_fiber, w.stacks(), run_groups);
   set_flushing(session.is_worst_case);
   switch_fiber(&w.executor_fiber, &w.scheduler_fiber);
   set_flushing(false);
 }
 
-// Is called once for each worker. The last to finish makes the serial run, so none waits for another.
-inline void run_launch(const Session& session, u64 arena) {
+// Is called for each worker in each of two passes, so that none waits for another. The last to finish a pass makes the
+// serial run, or leaves a run in lockstep to the second pass.
+inline void run_launch(const Session& session, u64 arena, bool is_second_pass) {
   Schedule& schedule = *session.schedule;
-  if (session.worker_count > 1) {
-    run_worker(session, arena, arena + 1);
+  if (is_second_pass != schedule.is_second_pass) return;
+  if (schedule.mode != SERIAL) {
+    run_worker(session, arena, schedule.mode);
     if (__atomic_add_fetch(&schedule.finished_workers, 1, __ATOMIC_ACQ_REL) < session.worker_count) return;
-    if (!schedule.needs_serial_run) return;
+    if (!schedule.needed_mode) return;
     for (u64 number = 0; number < session.object_count; number++) undo_claims(session.objects[number]);
     for (u64 number = 0; number < session.object_count; number++) forget_accesses(session.objects[number]);
+    Mode mode = session.worker_count > 1 ? Mode(schedule.needed_mode) : SERIAL;
+    schedule = {.chosen_groups = schedule.chosen_groups, .mode = mode, .is_second_pass = mode == IN_LOCKSTEP};
+    if (mode == IN_LOCKSTEP) return;
   }
-  schedule = {.chosen_groups = schedule.chosen_groups, .is_serial = true};
-  run_worker(session, arena, 0);
+  run_worker(session, arena, SERIAL);
   schedule.finished_workers = session.worker_count;
 }

@@ -4,20 +4,27 @@
 
 template <class T> struct Tainted { T value; u64 taint; };
 
-// Checks and records an access to whole cells. `Flags` holds the flags of one cell's bytes.
+// Checks and records an access to one whole cell. `Flags` holds the flags of its bytes.
 template <bool Writes, Space space, class Flags>
-__attribute__((always_inline)) inline bool access_cells(Worker& w, const Object& object, u64 offset, u64 size, u32 site) {
+__attribute__((always_inline)) inline bool access_cell(Worker& w, u64 number, u64 offset, u32 site) {
   constexpr Flags ALL_SET = Flags(0x01010101);
-  if ((object.start + offset | size) % sizeof(Flags)) return false;
-  for (u64 end = offset + size; offset < end; offset += sizeof(Flags)) {
-    Flags* flags = space == THREADGROUP || object.initialised ? reinterpret_cast<Flags*>(object.initialised + offset) : nullptr;
-    if (flags && !Writes && *flags != ALL_SET) return false;
-    u64 cell = ((space == THREADGROUP ? 0 : object.start % 4) + offset) / sizeof(Flags);
-    if (space != THREADGROUP && !is_cleared(object, object.start + offset)) return false;
-    bool is_own = space == THREADGROUP || !object.claims || claim_word(object, (object.start + offset) / 4, Writes);
-    if (is_own && !passes_quickly<Writes, space>(w, object.cells[cell], site)) return false;
-    if (flags && Writes) *flags = ALL_SET;
-  }
+  const Shortcut& object = w.shortcuts[number];
+  bool has_flags = space == THREADGROUP || object.initialised;
+  Flags* flags = reinterpret_cast<Flags*>(u64(object.initialised) + offset);
+  if (has_flags && !Writes && *flags != ALL_SET) return false;
+  u64 address = u64(object.memory) + offset, cell = ((space == THREADGROUP ? 0 : u64(object.memory) % 4) + offset) / sizeof(Flags);
+  if (space != THREADGROUP && !is_cleared(w.objects[number], address)) return false;
+  bool is_own = space == THREADGROUP || !w.number || claim_word(w.objects[number], address / 4, Writes);
+  if (is_own && !passes_quickly<Writes, space>(w, object.cells[cell], site)) return false;
+  if (has_flags && Writes) *flags = ALL_SET;
+  return true;
+}
+
+template <bool Writes, Space space, class Flags>
+__attribute__((always_inline)) inline bool access_cells(Worker& w, u64 number, u64 offset, u64 size, u32 site) {
+  if ((u64(w.shortcuts[number].memory) + offset | size) % sizeof(Flags)) return false;
+  for (u64 end = offset + size; offset < end; offset += sizeof(Flags))
+    if (!access_cell<Writes, space, Flags>(w, number, offset, site)) return false;
   return true;
 }
 
@@ -25,10 +32,12 @@ __attribute__((always_inline)) inline bool access_cells(Worker& w, const Object&
 template <bool Writes, Space space, class Flags>
 __attribute__((always_inline)) inline u8* access_one_cell(u64 pointer, u32 site, u64 alignment) {
   Worker& w = worker();
-  const Object& object = w.objects[pointer >> OBJECT_SHIFT];
-  u64 address = pointer % (1ul << OBJECT_SHIFT) - BIAS, offset = address - object.start;
-  if (offset >= object.size || sizeof(Flags) > object.size - offset || address & (alignment - 1) || w.node_count) return nullptr;
-  return access_cells<Writes, space, Flags>(w, object, offset, sizeof(Flags), site) ? reinterpret_cast<u8*>(address) : nullptr;
+  const Shortcut& object = w.shortcuts[pointer >> OBJECT_SHIFT];
+  u64 offset = pointer - object.pointer;
+  if (offset >= object.bytes || sizeof(Flags) > object.bytes - offset || pointer & (alignment - 1 | sizeof(Flags) - 1)) return nullptr;
+  u8* memory = object.memory + offset;
+  __builtin_assume(memory);
+  return access_cell<Writes, space, Flags>(w, pointer >> OBJECT_SHIFT, offset, site) ? memory : nullptr;
 }
 
 // The fast path for a load or a store of a value with no taint. Returns its memory, or null if it needs the full checks.
@@ -41,9 +50,9 @@ template <bool Writes> __attribute__((always_inline)) inline u8* access_quickly(
   if (offset >= object.size || size > object.size - offset || address & (alignment - 1)) return nullptr;
   u8* memory = reinterpret_cast<u8*>(address);
   if (object.space == THREADGROUP) {
-    if (w.session.has_atomics | w.node_count) return nullptr;
-    if (w.session.threadgroup_shift) return access_cells<Writes, THREADGROUP, u16>(w, object, offset, size, site) ? memory : nullptr;
-    return access_cells<Writes, THREADGROUP, u32>(w, object, offset, size, site) ? memory : nullptr;
+    if (w.session.has_atomics) return nullptr;
+    if (w.session.threadgroup_shift) return access_cells<Writes, THREADGROUP, u16>(w, number, offset, size, site) ? memory : nullptr;
+    return access_cells<Writes, THREADGROUP, u32>(w, number, offset, size, site) ? memory : nullptr;
   }
   if (object.space == PRIVATE) {
     u64 first = w.current->index * w.session.local_bytes + address - LOCALS_ADDRESS;
@@ -57,8 +66,8 @@ template <bool Writes> __attribute__((always_inline)) inline u8* access_quickly(
     add_to_footprint(number, offset, size, site, false);
   }
   if (!object.cells) return Writes || object.initialised ? nullptr : memory;
-  if (object.space != DEVICE || w.session.has_atomics | w.node_count) return nullptr;
-  return access_cells<Writes, DEVICE, u32>(w, object, offset, size, site) ? memory : nullptr;
+  if (object.space != DEVICE || w.session.has_atomics) return nullptr;
+  return access_cells<Writes, DEVICE, u32>(w, number, offset, size, site) ? memory : nullptr;
 }
 
 __attribute__((noinline)) static Tainted<const u8*> load(u64 pointer, u32 site) {
@@ -87,10 +96,10 @@ __attribute__((noinline)) static Tainted<const u8*> load_cell(u64 pointer, u32 s
 extern "C" Tainted<const u8*> am_load(u64 pointer, u32 site, u64 size, u64 alignment) {
   Worker& w = worker();
   if (u64 number = pointer >> OBJECT_SHIFT; number < w.session.object_count) {
-    auto [start, bytes] = w.shortcuts[number];
-    if (pointer - start < bytes && size <= bytes - (pointer - start) && !(pointer & (alignment - 1)))
-      return {reinterpret_cast<u8*>(pointer % (1ul << OBJECT_SHIFT) - BIAS)};
-    CellKind kind = w.cell_kinds[number];
+    const Shortcut& object = w.shortcuts[number];
+    u64 offset = pointer - object.pointer, bytes = object.read_only_bytes;
+    if (offset < bytes && size <= bytes - offset && !(pointer & (alignment - 1))) return {object.memory + offset};
+    CellKind kind = object.kind;
     if (size == 4 && kind == CellKind::threadgroup_word) return load_cell<THREADGROUP, u32>(pointer, site, size, alignment);
     if (size == 4 && kind == CellKind::device_word) return load_cell<DEVICE, u32>(pointer, site, size, alignment);
     if (size == 2 && kind == CellKind::threadgroup_half) return load_cell<THREADGROUP, u16>(pointer, site, size, alignment);
@@ -119,7 +128,7 @@ template <Space space, class Flags> __attribute__((noinline)) static u8* store_c
 extern "C" u8* am_store(u64 pointer, u32 site, u64 size, u64 alignment, const u8* value, u32 taint) {
   Worker& w = worker();
   if (taint || pointer >> OBJECT_SHIFT >= w.session.object_count) return store(pointer, site, value, taint);
-  CellKind kind = w.cell_kinds[pointer >> OBJECT_SHIFT];
+  CellKind kind = w.shortcuts[pointer >> OBJECT_SHIFT].kind;
   if (size == 4 && kind == CellKind::threadgroup_word) return store_cell<THREADGROUP, u32>(pointer, site, value, alignment);
   if (size == 4 && kind == CellKind::device_word) return store_cell<DEVICE, u32>(pointer, site, value, alignment);
   if (size == 2 && kind == CellKind::threadgroup_half) return store_cell<THREADGROUP, u16>(pointer, site, value, alignment);

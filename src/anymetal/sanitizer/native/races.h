@@ -37,7 +37,7 @@ __attribute__((noinline)) inline void conflict(Kind kind, const Record& earlier,
   bool is_write_again = &earlier == &cell.write && access.value;
   if ((is_write_again || (access.value && cell.write.site == access.site)) && !changes_memory(access)) kind = SAME_VALUE;
   // Lockstep does not order the lanes of one instruction.
-  else if (kind == LOCKSTEP && is_write_again && earlier.site == access.site && w.threads[earlier.thread].last_write_turn == w.turn) kind = RACE;
+  else if (kind == LOCKSTEP && is_write_again && earlier.site == access.site && w.threads[earlier.thread].last_write_turn == u32(w.turn)) kind = RACE;
   if (access.kinds_reported >> kind & 1) return;
   access.kinds_reported |= 1 << kind;
   report({.kind = kind, .site = access.site, .other_site = earlier.site, .object = access.object, .thread = w.current->index,
@@ -120,7 +120,7 @@ __attribute__((noinline)) inline void check_bytes(Cell& word, Cell* split, u32 f
 
 inline bool is_uniform(const Record& record) { return !(record.missing_bytes | record.stride); }
 
-// The fast path of check_cell, for a whole cell in a launch with no atomics or releases. Returns false where
+// The fast path of check_cell, for a whole cell in a launch with no atomics. Returns false where
 // there may be a conflict. It takes each record as one integer, since bit-fields would go through the stack.
 template <bool Writes, Space space> __attribute__((always_inline)) inline bool passes_quickly(Worker& w, Cell& cell, u32 site) {
   using Bits = u64 __attribute__((may_alias));
@@ -131,7 +131,7 @@ template <bool Writes, Space space> __attribute__((always_inline)) inline bool p
   const u64 own = w.now | u64(index | site << 10) << 32;
   auto thread_of = [](u64 record) __attribute__((always_inline)) { return u32(record >> 32) % MAX_THREADS; };
   auto is_ordered = [&](u64 record) __attribute__((always_inline)) {
-    if (u32(record) < start) return space == THREADGROUP || !u32(record);
+    if (space != THREADGROUP && u32(record) < start) return !u32(record);
     return u32(record) < w.group.barriers.fenced[space] || thread_of(record) == index;
   };
   // Whether `relation` would give NONE or UNFENCED for an earlier read.

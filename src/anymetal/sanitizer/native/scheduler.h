@@ -2,10 +2,19 @@
 #pragma once
 #include "numbers.h"
 #include "ordering.h"
+#include "products.h"
 #include "worst_case.h"
 
 // It ends by calling am_finish. A return would be mispredicted, since other fibers have made calls meanwhile.
 extern "C" void am_kernel();
+
+// Lanes that miss a barrier may have gone further than they would in lockstep, which changes what it orders.
+inline void require_none_ahead(const SimdGroup& simd, u32 arrived) {
+  if (arrived == ~0u) return;
+  bool is_any_ahead = simd.has_lanes_ahead;
+  for (u32 lane = 0; lane < LANES; lane++) is_any_ahead |= !(arrived >> lane & 1) && simd.ranks[lane] != RETURNED;
+  if (is_any_ahead) require(IN_LOCKSTEP);
+}
 
 inline void converge_lanes(SimdGroup& simd, KernelThread* lanes, KernelThread& first) {
   Worker& w = worker();
@@ -15,7 +24,9 @@ inline void converge_lanes(SimdGroup& simd, KernelThread* lanes, KernelThread& f
     if (simd.has_taints) exchange_taints(simd, operation);
     if (operation.float_bits && w.session.finds_non_finite) check_finite_results(simd, operation, first);
   }
-  if (first.barrier_flags != NO_FLAGS) pass_barrier(simd.barriers, first.barrier_flags, lanes, min(LANES, w.group.thread_count - lanes->index));
+  if (first.barrier_flags == NO_FLAGS) return;
+  if (first.barrier_flags) require_none_ahead(simd, simd.active);
+  pass_barrier(simd.barriers, first.barrier_flags, lanes, min(LANES, w.group.thread_count - lanes->index));
 }
 
 // The lanes that go next, unless they are at a barrier. 0 once all have returned.
@@ -40,15 +51,16 @@ __attribute__((always_inline)) inline u32 due_lanes(const SimdGroup& simd, const
 inline bool run_simd_group(SimdGroup& simd, KernelThread* lanes) {
   Worker& w = worker();
   while (!w.is_stopped) {
-    if (__atomic_load_n(&w.session.schedule->needs_serial_run, relaxed)) leave_arena();
+    if (__atomic_load_n(&w.session.schedule->needed_mode, relaxed)) leave_arena();
     u32 active = due_lanes(simd, lanes);
     if (!active) return simd.is_finished = true, false;
     KernelThread& first = lanes[__builtin_ctz(active)];
-    if (first.point == Point::barrier) return simd.waiting = active, false;
+    if (first.point == Point::barrier) return require_none_ahead(simd, active), simd.waiting = active, false;
     // In the worst case, the others get a turn after every atomic read.
     if (simd.has_polled && (first.point >= Point::latch || w.session.is_worst_case)) return simd.has_polled = false, true;
     simd.active = w.lanes_to_run = active;
     if (first.point == Point::convergence) converge_lanes(simd, lanes, first);
+    if (first.point == Point::products) run_batch(simd, *first.batch);
     w.turn++, w.steps += __builtin_popcount(active);
     w.lanes = lanes, run_next(&w.scheduler_fiber);
   }
@@ -57,11 +69,12 @@ inline bool run_simd_group(SimdGroup& simd, KernelThread* lanes) {
 
 inline void check_barrier(const KernelThread& waiter) {
   Worker& w = worker();
-  u32 rank = *waiter.rank, join = w.session.sites[waiter.site].detail;
+  u32 rank = waiter.rank(), join = w.session.sites[waiter.site].detail;
   for (const KernelThread* other = w.threads; other < w.threads + w.group.thread_count; other++) {
-    u32 own = *other->rank;
+    u32 own = other->rank();
     bool went_past = join && other->joins_passed >> (join - 1) & 1 && !other->has_returned_from_loop;
     if (own == rank || (own == RETURNED && !went_past)) continue;
+    w.flags_distance = w.never_set - w.threadgroup;  // The phases of phases.py no longer hold.
     bool is_at_another = own != RETURNED && other->point == Point::barrier;
     return report({.kind = is_at_another ? BARRIER_MISMATCH : BARRIER_SKIPPED, .site = waiter.site,
                    .other_site = own == RETURNED ? other->last_join : other->site, .thread = waiter.index,
@@ -74,7 +87,7 @@ inline bool open_barrier() {
   Worker& w = worker();
   KernelThread *waiters[MAX_THREADS / LANES], *earliest = nullptr;
   u32 count = 0, arrived = 0;
-  auto rank_of = [](const KernelThread* thread) { return *thread->rank; };
+  auto rank_of = [](const KernelThread* thread) { return thread->rank(); };
   for (u32 first = 0; first < w.group.thread_count; first += LANES) {
     if (!w.threads[first].simd->waiting) continue;
     KernelThread* waiter = waiters[count++] = w.threads + first + __builtin_ctz(w.threads[first].simd->waiting);
@@ -94,30 +107,36 @@ inline void start_group(u64 flat) {
   if (w.group.has_tainted_threadgroup) clear(w.threadgroup_taints, 4 * w.session.threadgroup_bytes);
   tick();
   w.group = {.thread_count = 1, .start_time = w.now, .random_state = mixed(mixed(w.session.seed) + w.group_number)};
+  w.group.barriers.fenced[THREADGROUP] = w.now;  // Earlier groups had memory of their own.
   if (!w.number) w.session.group_times[w.group_number] = w.now;
   for (u32 axis = 0; axis < 3; axis++) {
     u64 size = w.session.group_size[axis], count = (w.session.threads[axis] + size - 1) / size;
     w.group.position[axis] = flat % count, flat /= count;
     w.group.thread_count *= w.group.size[axis] = min(size, w.session.threads[axis] - w.group.position[axis] * size);
   }
+  w.flags_distance = w.threadgroup_initialised - w.threadgroup;
   w.steps = 0, w.group.early_loads = 2 * w.group.thread_count;
   // Nothing that an earlier group left may show, since that group depends on the number of workers.
   clear(w.threadgroup_initialised, w.session.threadgroup_bytes);
   fill_undefined(w.threadgroup, w.session.threadgroup_bytes);
-  for (u32 index = 0, x = 0, y = 0, z = 0; index < w.group.thread_count; index++) {
+  u8* const stacks = w.stacks();
+  const u64 stack_bytes = w.session.stack_bytes, count = w.group.thread_count, width = w.group.size[0], height = w.group.size[1];
+  for (u32 index = 0, x = 0, y = 0, z = 0; index < count; index++) {
     SimdGroup& simd = w.simd_groups[index / LANES];
     if (index % LANES == 0) {
       for (u32& rank : simd.ranks) rank = RETURNED;
-      simd.waiting = simd.has_polled = simd.is_finished = 0, simd.barriers = {};
+      simd.waiting = simd.has_polled = simd.is_finished = simd.has_lanes_ahead = 0, simd.barriers = {};
       if (w.session.has_exchanges) simd.exchange = {};
       if (simd.has_taints) clear(simd.taints_in, sizeof simd.taints_in), clear(simd.taints_out, sizeof simd.taints_out);
       simd.has_taints = false;
     }
     simd.ranks[index % LANES] = 0;
-    Fiber fiber = new_fiber(w.stacks() + (index + 1) * w.session.stack_bytes, am_kernel);
-    w.threads[index] = {.fiber = fiber, .simd = &simd, .rank = &simd.ranks[index % LANES], .index = index, .position = {x, y, z}};
-    if (++x == w.group.size[0]) x = 0, y++;
-    if (y == w.group.size[1]) y = 0, z++;
+    KernelThread& thread = w.threads[index];
+    clear(&thread.simd, sizeof thread - sizeof thread.fiber);
+    start_fiber(thread.fiber, stacks + (index + 1) * stack_bytes, am_kernel);
+    thread.simd = &simd, thread.index = index, thread.position[0] = x, thread.position[1] = y, thread.position[2] = z;
+    if (++x == width) x = 0, y++;
+    if (y == height) y = 0, z++;
   }
 }
 

@@ -70,18 +70,24 @@ struct Own {
   Object* objects;
   u8* locals;
   u32* local_taints;
-  u8 *threadgroup, *threadgroup_initialised;
+  u8 *threadgroup, *threadgroup_initialised, *never_set;
   u32* threadgroup_taints;
   u8* spare;        // where a suppressed access goes; as large as the largest
   Origin* origins;  // by site and thread
   LoopCount* loops;  // by site
 };
 
+// A launch starts in the fastest mode that it can, and starts again in a later one if its outcome could differ there.
+// APART: on all workers, and lanes do not wait for each other at accesses. Any finding ends this mode.
+// IN_LOCKSTEP: on all workers. SERIAL: on one.
+enum Mode : u64 { APART, IN_LOCKSTEP, SERIAL = 3 };
+
 // The only part of a session that changes during a launch.
 struct Schedule {
   u64 next_group, padding[7];
   const u64* chosen_groups;  // null for all; the debugger reorders them
-  u64 finished_workers, needs_serial_run, is_serial, is_stopped;
+  Mode mode;
+  u64 needed_mode, is_second_pass, finished_workers, is_stopped;
 };
 
 struct Session {

@@ -19,7 +19,6 @@ DECLARATIONS = f"""declare void {IN_STEP}()
 declare i32 {_PRODUCT}({", ".join(["i32"] * 7)})
 declare i32 {_READ}(i32, i32)
 declare void @llvm.fake.use(...)"""
-MATRIX_STEP = "@__am_matrix_step"
 _WORDS, _FLOATS, _EIGHT = "<32 x i32>", "<32 x float>", "<8 x float>"
 
 Replacements = dict[Instruction, dict[Instruction, list[str]]]
@@ -60,7 +59,7 @@ def _replace(point: Instruction, puts: list[Instruction], gets: list[Instruction
     words = ", ".join(f"i32 {put.arguments()[1].value}" for put in puts)
     code = {point: [f"call void {IN_STEP}()", *[f"{point.result} = add i32 -1, 0"] * bool(point.result)]}
     code |= {put: [] for put in puts}
-    if step == MATRIX_STEP and rows == list("012345"):
+    if step == ranks.MATRIX_STEP and rows == list("012345"):
         # A lane reads only its own two results.
         return code | {g: [f"{g.result} = call i32 {_PRODUCT}(i32 {g.arguments()[0].value}, {words})"] for g in gets}
     if "publish_step" in step and rows == ["0"]:

@@ -45,7 +45,7 @@ def check_gain(kernel: Function, plan: SyncPlan) -> None:
     """LLVM does well enough where there is no matrix, and no thread has a loop between two sync points."""
     edges, stops = flow.successors(kernel), {point.block.label for point in plan.points}
     headers = {header for _, header in flow.back_edges(kernel)} - stops
-    if exchanges.MATRIX_STEP not in kernel.references() and not any(
+    if ranks.MATRIX_STEP not in kernel.references() and not any(
         header in flow.reachable(edges, edges[header], avoiding=stops) for header in headers
     ):
         raise Unsupported("nothing to gain")

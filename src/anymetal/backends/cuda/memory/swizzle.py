@@ -12,13 +12,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from anymetal.backends.cuda.loops import loop_bodies
 from anymetal.backends.cuda.matrices.fragments import LOAD_MATRICES
 from anymetal.backends.cuda.memory import tables
 from anymetal.backends.cuda.memory.addresses import Addresses
 from anymetal.backends.cuda.memory.forms import DYNAMIC_MEMORY, Form
 from anymetal.backends.cuda.memory.words import Writer
-from anymetal.compiler.ir import layout
+from anymetal.compiler.ir import flow, layout
 from anymetal.compiler.ir.function import Block, Function
 from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.ir.syntax import Operand
@@ -101,7 +100,7 @@ def _is_defined(addresses: Addresses, callee: str) -> bool:
 
 
 def _weights(kernel: Function) -> dict[str, int]:
-    loops = loop_bodies(kernel).values()
+    loops = flow.loop_bodies(kernel).values()
     return {block.label: _TRIPS ** min(sum(block.label in loop for loop in loops), 2) for block in kernel.blocks}
 
 

@@ -24,7 +24,7 @@ BARRIER = "@am.barrier"  # (rank)
 LAST_RANK = 2**29  # for a point that all lanes are sure to reach, whatever they do first
 UNIFORM, PUT, GET = "@__am_uniform", "@__am_put", "@__am_get"
 SHUFFLED = "@__am_shuffled"  # as lanes.h declares it
-MULTIPLY = "@__am_multiply_matrices"
+MULTIPLY, MATRIX_STEP = "@__am_multiply_matrices", "@__am_matrix_step"  # on NVIDIA, and on a CPU
 
 _BASE = "@am.rank_base"  # A caller leaves the callee's first rank here; inlining makes it constant.
 _INDIRECT_CALL_RANKS = 4096

@@ -20,10 +20,10 @@ template <class T, int C, int R = C> struct matrix {
     int i = 0;
     ((columns[i / R][i % R] = __am::convert<T>(values), i++), ...);
   }
-  template <class U> requires(!__is_same(U, T)) __AM_FUNC explicit matrix(matrix<U, C, R> other) : columns{} {
-    auto& [... to] = columns;
+  template <class U> requires(!__is_same(U, T)) __AM_FUNC explicit matrix(matrix<U, C, R> other) : matrix(__converted(other)) {}
+  template <class U> static __AM_FUNC matrix __converted(matrix<U, C, R> other) {
     auto& [... from] = other.columns;
-    ((to = column(from)), ...);
+    return matrix(column(from)...);
   }
 
   template <class Self> __AM_FUNC auto& operator[](this Self&& self, long index) { return self.columns[index]; }

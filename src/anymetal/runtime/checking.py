@@ -73,7 +73,7 @@ class CheckedLaunch:
                 raise
             return launch, error
         finally:
-            for value in (named.value for named in dispatch.arguments.named if not session.ran_everything):
+            for value in () if session.ran_everything else (named.value for named in dispatch.arguments.named):
                 if isinstance(value, Buffer):
                     value._mark_written()  # The threadgroups that did not run might have written any of it.
 

@@ -64,9 +64,11 @@ def build_executor(target: Target) -> bytes:
 def build_kernel(ir: str, target: Target, effort: int = 3, with_source: Path | None = None) -> bytes:
     """`with_source` is a C++ file that defines what the kernel calls."""
     objects = [_compile_ir(ir, target, f"-O{effort}")]
-    if with_source:
-        objects.append(cache.fetch(cache.key(with_source.name, target), lambda: _compile_cpp(with_source, target)))
-    return _link_kernel(objects, target)
+    return _link_kernel([*objects, build_object(with_source, target)] if with_source else objects, target)
+
+
+def build_object(source: Path, target: Target) -> bytes:
+    return cache.fetch(cache.key(source.read_bytes(), target), lambda: _compile_cpp(source, target))
 
 
 def build_checked_kernel(ir: str, target: Target) -> bytes:
@@ -84,7 +86,7 @@ def _compile_ir(ir: str, target: Target, *flags: str) -> bytes:
 
 def _link_kernel(objects: list[bytes], target: Target) -> bytes:
     if b"__trunc" in objects[0] or b"__extendhf" in objects[0]:
-        objects.append(cache.fetch(cache.key("conversions", target), lambda: _compile_cpp("conversions.cpp", target)))
+        objects.append(build_object(_NATIVE / "conversions.cpp", target))
     return _link(objects)
 
 

@@ -15,22 +15,28 @@ _BYTES = ("uint8", "int8")
 
 def find_mismatch(kind: Pointer, array: Buffer | NDArray[Any], is_typed: bool = True) -> str | None:
     """Completes the sentence "the parameter is `kind`, but ...". Unless `is_typed`, the array is only bytes."""
-    pointee, dtype, is_resident = kind.pointee, array.dtype, isinstance(array, Buffer)
-    given = f"got {'a buffer' if is_resident else 'an array'}" + f" of {dtype}{list(array.shape)}" * is_typed
+    if (problem := _problem(kind, array, is_typed)) is None:
+        return None
+    what = "a buffer" if isinstance(array, Buffer) else "an array"
+    return f"got {what}{f' of {array.dtype}{list(array.shape)}' * is_typed}{problem}"
+
+
+def _problem(kind: Pointer, array: Buffer | NDArray[Any], is_typed: bool) -> str | None:
+    pointee, dtype = kind.pointee, array.dtype
     if is_typed and (problem := _dtype_problem(pointee, dtype)):
-        return f"{given}{problem}"
+        return problem
     if isinstance(array, np.ndarray) and not array.flags.c_contiguous:
-        return f"{given} that is not contiguous (strides {array.strides}); see numpy.ascontiguousarray"
+        return f" that is not contiguous (strides {array.strides}); see numpy.ascontiguousarray"
     if not kind.is_const and not (array._writable if isinstance(array, Buffer) else array.flags.writeable):
-        return f"{given} that is read-only"
+        return " that is read-only"
     if array.nbytes < pointee.size and (kind.is_reference or array.nbytes):
-        return f"{given}, which has {array.nbytes} bytes where one {pointee.name} has {pointee.size}"
-    if is_typed and not kind.is_reference and dtype.name not in _BYTES and (problem := _size_problem(pointee, array)):
-        return f"{given}{problem}"
+        return f", which has {array.nbytes} bytes where one {pointee.name} has {pointee.size}"
+    if is_typed and not kind.is_reference and (problem := _size_problem(pointee, array)) and dtype.name not in _BYTES:
+        return problem
     address = array._address if isinstance(array, Buffer) else address_of(array)
     if array.nbytes and address % pointee.alignment:
-        start = "offset" if is_resident and not is_typed else "address"
-        return f"{given} whose {start} is not aligned to {pointee.alignment} bytes"
+        start = "offset" if isinstance(array, Buffer) and not is_typed else "address"
+        return f" whose {start} is not aligned to {pointee.alignment} bytes"
     return None
 
 

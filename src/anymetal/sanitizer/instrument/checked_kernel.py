@@ -3,6 +3,7 @@
 import ctypes
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -104,7 +105,9 @@ def instrumented(
     key = repr((unit.key, kernel.file, kernel.symbol, sorted(constants.items()), settings, target))
 
     def build() -> bytes:
-        module, sites, found, facts = instrument(unit, kernel, constants, variant, observer)
+        with ThreadPoolExecutor(1) as beside:  # In an empty cache, the native checks take as long as this kernel.
+            beside.submit(native_code.build_object, observer.native_source, target)
+            module, sites, found, facts = instrument(unit, kernel, constants, variant, observer)
         text = str(module)
         head = json.dumps([sites, found, _arena_bytes(text), observer.notes(), asdict(facts)])
         return head.encode() + b"\n" + build_library(text, target, observer)

@@ -17,6 +17,7 @@ from anymetal.sanitizer.instrument.sites import Edits, Flag, Sites, access_flags
 from anymetal.sanitizer.instrument.suspects import FAST_MATH, FAST_MATH_CALLS, OPERANDS, REPORT, SATURATES, Reason
 from anymetal.sanitizer.instrument.taints import ADDRESSED_BY, AT_ONCE, CLEAN, Taints
 from anymetal.sanitizer.instrument.unset_locals import UNSET
+from anymetal.sanitizer.instrument.updates import loads_before_stores
 
 _HINTS = ("@llvm.lifetime.", "@llvm.experimental.noalias.", "@llvm.assume", marks.PIN)
 _RENAMED = {
@@ -54,6 +55,7 @@ class EventWriter:
         own = {number for number, (space, _) in marked.variables.items() if space == "private"}
         self._taints = Taints(module, edits, sites, own, resource_count, follows_halves=not variant.finds_non_finite)
         self._loops = Loops(self._function)
+        self._updates = loads_before_stores(self._function)
         self._shortcuts = Shortcuts(module, edits, self._loops, marked.variables, marked.race_free, resource_count)
         self._joins: dict[Instruction, int] = {}
         self._used = {name for found in self._function.instructions() for name in found.uses()}
@@ -189,9 +191,10 @@ class EventWriter:
             call = f"call ptr @am_store(ptr {pointer}, i32 {site}, {extent}, {arguments})"
             memory = self._emit(self._shortcuts.store(found, site, size, arguments) or call)
             return [f"store {kind} {stored}, ptr {memory}, align 1"]
-        call = f"call {{ ptr, i64 }} @am_load(ptr {pointer}, i32 {site}, {extent})"
+        check = "@am_load_to_update" if found in self._updates else "@am_load"
+        call = f"call {{ ptr, i64 }} {check}(ptr {pointer}, i32 {site}, {extent})"
         call = f"call {{ ptr, i64 }} @am_poll(ptr {pointer}, i32 {site})" if found.is_volatile else call
-        pair = self._emit(self._shortcuts.load(found, site, size) or call)
+        pair = self._emit(self._shortcuts.load(found, site, size, found in self._updates) or call)
         self._taints[result] = self._taints.combined(self._second_of(pair, "ptr"), passed_on)
         load = f"load {kind}, ptr {self._emit(f'extractvalue {{ ptr, i64 }} {pair}, 0')}, align 1"
         return [f"{result} = call ptr @am_identify(ptr {self._emit(load)})" if kind == "ptr" else f"{result} = {load}"]

@@ -1,7 +1,7 @@
-"""Accesses in loops whose checks are mostly proved once, before the loop.
+"""Accesses whose checks are mostly proved once, before any loop around them.
 
 Where a pointer stays with one object, all but its offset is known at the start: the object's bounds and alignment,
-and that no other thread can write it. The loop then makes one comparison, and calls the checks only if that fails.
+and that no other thread can write it meanwhile. The access then makes one comparison, and calls the checks only if that fails.
 """
 
 from collections.abc import Mapping
@@ -87,7 +87,7 @@ class Shortcuts:
             if number and is_quick and len(self._objects) < most:
                 self._objects[access] = number
 
-    def load(self, found: Instruction, site: int, size: int) -> str | None:
+    def load(self, found: Instruction, site: int, size: int, is_update: bool) -> str | None:
         """A call with the result of `am_load`, if the access has a shortcut."""
         if not self._applies(found, size):
             return None
@@ -95,6 +95,8 @@ class Shortcuts:
             stem, taint = "load_local", _LOCAL_TAINT.format(size=size)
         elif found in self._race_free:
             stem, taint = "load_race_free", _IF_SET.format(bits=8 * size, all_set="01" * size)
+        elif is_update:
+            return None  # Its object is not read-only.
         else:
             stem, taint = "load_input", _NO_TAINT
         name = self._define(stem, _LOAD, size, found.alignment, taint=taint)

@@ -107,6 +107,20 @@ extern "C" Tainted<const u8*> am_load(u64 pointer, u32 site, u64 size, u64 align
   [[clang::musttail]] return load_watched(pointer, site, size, alignment);
 }
 
+// For a load that a store to the same bytes follows: see updates.py. That store's finding would end this mode.
+extern "C" Tainted<const u8*> am_load_to_update(u64 pointer, u32 site, u64 size, u64 alignment) {
+  Worker& w = worker();
+  if (u64 number = pointer >> OBJECT_SHIFT; number < w.session.object_count && w.mode == APART) {
+    const Shortcut& object = w.shortcuts[number];
+    u64 offset = pointer - object.pointer;
+    bool is_valid = object.kind != CellKind::none && offset < object.bytes && size <= object.bytes - offset && !(pointer & (alignment - 1));
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (u64 at = offset; is_valid && object.initialised && at < offset + size; at++) is_valid = object.initialised[at] == SET;
+    if (is_valid) return {object.memory + offset};
+  }
+  [[clang::musttail]] return am_load(pointer, site, size, alignment);
+}
+
 __attribute__((noinline)) static u8* store(u64 pointer, u32 site, const u8* value, u32 taint) {
   Worker& w = worker();
   Location location = locate(pointer, w.session.sites[site].size, site);

@@ -37,8 +37,15 @@ FAULTY = {
         "float v; *y = simd_sum(v);",
         "float v, t[2] = {}; if (v > 0) t[0] = 1; *y = t[0];",
         "Rows r; r.own[0] = 1; threadgroup Rows s; s = r; *y = s.next[n[1]];",
+        "device float* p; if (p) *y = 1;",
+        "struct { constant float* p; int n; } s; s.n = 1; *y = s.p == x;",
     ],
     "narrowing": [
+        "short a[2] = {short(n[4]), 1}; for (int k = 0; k < a[n[0]]; k++) *y += 1;",
+        "threadgroup ushort s[1]; s[0] = n[4]; if (s[0] < 50000) *y = 1;",
+        "short at = n[4]; if (at > x[1]) *y = 1;",
+        "ushort left = n[1] - n[2]; if (left > 0) *y = 1;",
+        "ushort at = n[4]; if (at < 50000) *y = 1;",
         "short at = n[4]; if (at > 0) *y = 1;",
         "uchar count = n[6] + i; for (int k = 0; k < count; k++) y[0] += 1;",
         "int total = 0; for (uchar k = 0; k < n[6] && total < 400; k++) total++; *y = total;",
@@ -78,6 +85,8 @@ FAULTY = {
         "*y = x[5] != x[5];",
         "if (!(x[5] == x[5])) *y = 1;",
         "float2 v = x[5]; *y = any(v != v);",
+        "float v = x[5]; if (v - v != 0) *y = 1;",
+        "float v = x[1] / x[0]; *y = v * 0 == 0;",
         "*y = sin(x[7]);",
         "*y = fast::cos(float2(-x[7])).x;",
     ],
@@ -86,6 +95,11 @@ FAULTY = {
     ],
 }
 WORKING = [
+    "device float* p; if (n[1]) p = y; *p = 1;",
+    "device float* rows[2]; rows[n[1]] = y; *rows[n[1]] = 1;",
+    "if (ushort(n[0] - 1) < 8 || uchar(n[1] - '0') <= 9) *y = 1;",
+    "short a[2] = {short(-n[6]), 1}; if (a[n[0]] < x[0]) *y = 1;",
+    "float v = x[1]; *y = (v - v != 0) + (x[5] - v != 0);",
     "float unused, v; v = 1; *y = v;",
     "float v; if (n[1]) v = 2; *y = n[1] ? v : 0;",
     "float v; *y = select(v, 1.0f, n[1] > 0);",
@@ -129,6 +143,11 @@ SOURCE = f"""#define RELAXED memory_order_relaxed
                 uint i [[thread_position_in_grid]]) {{
 {"".join(f"if (which == {number}) {{ {body} }}{chr(10)}" for number, (_, body) in enumerate(CASES))}}}
 kernel void from_a_function(device float* y) {{ *y = half_set(1); }}
+kernel void unset_pointer(device float* y) {{
+    device float* p;
+    if (*y) p = y;
+    *p = 1;
+}}
 kernel void saturating(device float* y) {{ float unset; *y = tanh(*y) + unset; }}
 kernel void read_back(texture2d<float, access::read_write> t, constant int& fences) {{
     t.write(2.0f, uint2(0));
@@ -164,6 +183,13 @@ def test_an_unset_variable_is_named_at_its_declaration_with_its_effect(lib):
     (found,) = warnings_of(lib.from_a_function, np.zeros(1, np.float32))
     assert found.variable == "both" and "float2 both;" in found.source and "'both'" in found.message
     assert "from_a_function" in found.related[0].source
+
+
+def test_an_unset_pointer_is_named_beside_the_access_that_it_spoils(lib):
+    with pytest.raises(am.KernelFault) as fault:
+        lib.unset_pointer(np.zeros(1, np.float32), threads=1)
+    found = [(one.kind, one.source.strip()) for one in fault.value.findings]
+    assert found == [("out-of-bounds", "*p = 1;"), ("uninitialized", "device float* p;")]
 
 
 @pytest.mark.parametrize("key", ["uninitialized", "uninitialized:local"])

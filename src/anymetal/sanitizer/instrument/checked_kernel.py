@@ -205,7 +205,7 @@ def instrument(
             operations,
             suspects.reasons,
             marked[function.name],
-            follow_overflows(module, edits, sites),
+            follow_overflows(module, edits, sites, resource_count),
             objects.extents(),
             race_free,
             latches,

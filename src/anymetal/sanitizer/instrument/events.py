@@ -130,7 +130,7 @@ class EventWriter:
             self._taints[mark.result] = self._taints.combined(self._taints[value], self._taints.new(mark, reason))
         if self._variant.is_worst_case and reason.worst == "opposite":
             value = self._emit(f"xor i1 {value}, true")
-        elif self._variant.is_worst_case and reason.worst == "garbage":
+        elif self._variant.is_worst_case and reason.worst == "garbage" and kind != "ptr":
             bits, value = 8 * layout.size_and_alignment(self._module, kind)[0], self._emit("call i64 @am_undefined()")
             value = value if bits == 64 else self._emit(f"trunc i64 {value} to i{bits}")
             return [f"{mark.result} = bitcast i{bits} {value} to {kind}"]

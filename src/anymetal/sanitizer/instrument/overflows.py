@@ -7,11 +7,13 @@ compares wrapped 32-bit values on purpose.
 
 import re
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from anymetal.compiler.ir import flow, layout, syntax
 from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.ir.module import Module
+from anymetal.sanitizer.instrument.shortcuts import object_of
 from anymetal.sanitizer.instrument.sites import MAX_SITES, Edits, Sites
 
 _WIDTHS = {"i8": 8, "i16": 16, "i32": 32, "i64": 64}
@@ -26,9 +28,18 @@ class _Overflow(NamedTuple):
     site: str = "0"  # i32, plus _NARROWED for a narrowing
 
 
-def follow_overflows(module: Module, edits: Edits, sites: Sites) -> dict[Instruction, str]:
+def follow_overflows(module: Module, edits: Edits, sites: Sites, resource_count: int) -> dict[Instruction, str]:
     """Returns, for each comparison or switch that a narrowing may change, a value that is then the narrowing's site."""
-    return _Follower(module, edits, sites).run()
+    return _Follower(module, edits, sites).run(resource_count)
+
+
+def _predicate_of(test: Instruction) -> str:
+    return syntax.split_type(test.text)[0].split()[-1]
+
+
+def _unless_it_agrees(emit: Callable[[str], str], test: Instruction, true_test: str, blamed: str) -> str:
+    agrees = emit(f"icmp eq i1 {test.result}, {emit(true_test)}")
+    return emit(f"select i1 {agrees}, i32 0, i32 {emit(f'and i32 {blamed}, {_NARROWED - 1}')}")
 
 
 class _Follower:
@@ -41,30 +52,36 @@ class _Follower:
         self._overflows: dict[str, _Overflow] = defaultdict(_Overflow)
         self._counts: set[str] = set()
 
-    def run(self) -> dict[Instruction, str]:
+    def run(self, resource_count: int) -> dict[Instruction, str]:
         accesses = [found for found in self._function.instructions() if found.pointers()]
         inputs = defaultdict(list, {name: self._inputs(found) for name, found in self._definitions.items()})
         needed = flow.reachable(inputs, [pointer.value for access in accesses for pointer in access.pointers()])
-        # Positions that are kept in `short` often pass through an array.
-        stores = [found for found in accesses if found.opcode == "store" and found.operand(0).type == "i16"]
-        if not any(self._is_short_load(name) for name in needed):
-            stores = []
-        needed |= flow.reachable(inputs, [store.operand(0).value for store in stores])
-        users = defaultdict(list, flow.reverse({name: inputs[name] for name in needed}))
-        sources = [name for name in needed if self._may_overflow(name) or (stores and self._is_short_load(name))]
-        followed = flow.reachable(users, sources)
-        tests = [found for found in self._definitions.values() if found.opcode == "icmp" and self._is_users_test(found)]
+        tests = [found for found in self._definitions.values() if self._is_users_test(found)]
         switches = [block.terminator for block in self._function.blocks if block.terminator.opcode == "switch"]
         self._counts = {
             name for name, found in self._definitions.items() if name not in needed and self._is_count(found)
         }
         inputs |= {name: self._inputs(self._definitions[name]) for name in self._counts}
-        compared = flow.reachable(
-            inputs, [found.operand(0).value for found in switches] + [n for t in tests for n in t.uses()]
-        )
-        users = defaultdict(list, flow.reverse({name: inputs[name] for name in compared}))
-        narrowed = flow.reachable(users, filter(self._narrows, compared))
-        followed |= narrowed
+        tested = [value for found in switches + tests for value in self._integers_in(found)]
+        compared = flow.reachable(inputs, tested)
+
+        def is_in_array(access: Instruction) -> bool:
+            return object_of(access.operand(1).value, self._definitions, resource_count) > resource_count
+
+        # Positions and counts that are kept in `short` often pass through an array. A buffer's are mostly data.
+        stores = [found for found in accesses if found.opcode == "store" and found.operand(0).type == "i16"]
+        if not any(map(self._is_short_load, needed)):
+            is_compared = any(is_in_array(self._definitions[name]) for name in compared if self._is_short_load(name))
+            stores = [*filter(is_in_array, stores)] if is_compared else []
+        needed |= flow.reachable(inputs, [store.operand(0).value for store in stores])
+        loads = {name for name in needed | compared if stores and self._is_short_load(name)}
+
+        def reached(sources: Iterable[str], among: set[str]) -> set[str]:
+            users = defaultdict(list, flow.reverse({name: inputs[name] for name in among}))
+            return flow.reachable(users, [*sources, *(loads & among)])
+
+        narrowed = reached(filter(self._narrows, compared), compared)
+        followed = reached(filter(self._may_overflow, needed), needed) | narrowed
 
         blocks = {block.label: block for block in self._function.blocks}
         order = flow.postorder(flow.successors(self._function), self._function.blocks[0].label)[::-1]
@@ -89,12 +106,24 @@ class _Follower:
             code.append(
                 f"call void @am_store_overflow(ptr {store.operand(1).value}, i64 {bits}, i64 {error}, i32 {site})"
             )
-        changed = {test: self._compare(test) for test in tests if not narrowed.isdisjoint(test.uses())}
-        return changed | {found: self._switch(found) for found in switches if found.operand(0).value in narrowed}
+        changed = (found for found in switches + tests if not narrowed.isdisjoint(self._integers_in(found)))
+        checks = {"icmp": self._compare, "fcmp": self._compare_as_floats, "switch": self._switch}
+        return {found: checks[found.opcode](found) for found in changed}
 
     def _is_users_test(self, test: Instruction) -> bool:
         """The marks of suspects.py and the guards of harden.py have generated names."""
-        return test.operand(0).type in _WIDTHS and not re.match(r"%am\d+\.(past|zero|divisor)", test.result)
+        is_test = test.opcode in ("icmp", "fcmp") and test.operand(0).type in (*_WIDTHS, "float")
+        return is_test and not re.match(r"%am\d+\.(past|zero|divisor|nan|far)", test.result)
+
+    def _integers_in(self, test: Instruction) -> list[str]:
+        values = [test.operand(0).value, *test.parts()[1:2] * (test.opcode != "switch")]
+        if test.opcode != "fcmp":
+            return values
+        return [found.operand(0).value for found in map(self._conversion, values) if found]
+
+    def _conversion(self, value: str) -> Instruction | None:
+        found = self._definitions.get(value)
+        return found if found and found.opcode in ("sitofp", "uitofp") and found.operand(0).type in _WIDTHS else None
 
     def _narrows(self, name: str) -> bool:
         return self._may_overflow(name) and (
@@ -105,36 +134,58 @@ class _Follower:
         def emit(text: str) -> str:
             return self._edits.emit(self._edits.after[test], text)
 
-        predicate, kind = syntax.split_type(test.text)[0].split()[-1], test.operand(0).type
+        predicate, (kind, left, _), right = _predicate_of(test), test.operand(0), test.parts()[1]
+        widening = "sext" if predicate[0] == "s" else "zext"
         true_values, blamed = [], "0"
-        for value in (test.operand(0).value, test.parts()[1]):
-            signed = actual = value if kind == "i64" else emit(f"sext {kind} {value} to i64")
-            if predicate[0] != "s" and kind != "i64":
-                actual = emit(f"zext {kind} {value} to i64")
-            if (overflow := self._overflows[value]).site != "0":
-                is_changed = emit(f"icmp ne i64 {overflow.error}, 0")
-                is_changed = emit(f"and i1 {is_changed}, {emit(f'icmp uge i32 {overflow.site}, {_NARROWED}')}")
-                actual = emit(
-                    f"select i1 {is_changed}, i64 {emit(f'add i64 {signed}, {overflow.error}')}, i64 {actual}"
-                )
-                blamed = emit(f"select i1 {is_changed}, i32 {overflow.site}, i32 {blamed}")
+        for value in (left, right):
+            actual = value if kind == "i64" else emit(f"{widening} {kind} {value} to i64")
+            if self._overflows[value].site != "0":
+                true, is_changed = self._narrowed(emit, kind, value)
+                if value == left and self._checks_both_ends(test):
+                    is_changed = emit(f"and i1 {is_changed}, {emit(f'icmp sge i64 {true}, 0')}")
+                actual = emit(f"select i1 {is_changed}, i64 {true}, i64 {actual}")
+                blamed = emit(f"select i1 {is_changed}, i32 {self._overflows[value].site}, i32 {blamed}")
             true_values.append(actual)
-        agrees = emit(f"icmp eq i1 {test.result}, {emit(f'icmp {predicate} i64 {true_values[0]}, {true_values[1]}')}")
-        return emit(f"select i1 {agrees}, i32 0, i32 {emit(f'and i32 {blamed}, {_NARROWED - 1}')}")
+        return _unless_it_agrees(emit, test, f"icmp {predicate} i64 {', '.join(true_values)}", blamed)
+
+    def _compare_as_floats(self, test: Instruction) -> str:
+        def emit(text: str) -> str:
+            return self._edits.emit(self._edits.after[test], text)
+
+        true_values, blamed = [], "0"
+        for actual in (test.operand(0).value, test.parts()[1]):
+            if (conversion := self._conversion(actual)) and self._overflows[conversion.operand(0).value].site != "0":
+                kind, value, _ = conversion.operand(0)
+                true, is_changed = self._narrowed(emit, kind, value)
+                actual = emit(f"select i1 {is_changed}, float {emit(f'sitofp i64 {true} to float')}, float {actual}")
+                blamed = emit(f"select i1 {is_changed}, i32 {self._overflows[value].site}, i32 {blamed}")
+            true_values.append(actual)
+        return _unless_it_agrees(emit, test, f"fcmp {_predicate_of(test)} float {', '.join(true_values)}", blamed)
+
+    def _narrowed(self, emit: Callable[[str], str], kind: str, value: str) -> tuple[str, str]:
+        """Its true value, and whether a narrowing has changed it."""
+        error, site = self._overflows[value]
+        signed = value if kind == "i64" else emit(f"sext {kind} {value} to i64")
+        is_changed = emit(f"and i1 {emit(f'icmp ne i64 {error}, 0')}, {emit(f'icmp uge i32 {site}, {_NARROWED}')}")
+        return emit(f"add i64 {signed}, {error}"), is_changed
+
+    def _checks_both_ends(self, test: Instruction) -> bool:
+        """As `ushort(x - 1) < width` does, in which a negative value is meant to become large."""
+        widened = self._definitions.get(test.operand(0).value)
+        is_bound = _predicate_of(test) not in ("eq", "ne") and test.parts()[1] != "0"
+        return is_bound and bool(widened and widened.opcode == "zext") and not self._sites.is_in_library(test)
 
     def _switch(self, switch: Instruction) -> str:
         def emit(text: str) -> str:
             return self._edits.emit(self._edits.before[switch], text)
 
         (kind, value, _), is_case = switch.operand(0), "false"
-        error, site = self._overflows[value]
         actual = value if kind == "i64" else emit(f"sext {kind} {value} to i64")
-        true = emit(f"add i64 {actual}, {error}")
+        true, is_changed = self._narrowed(emit, kind, value)
         for case in re.findall(rf"{kind} (-?\d+), label", switch.text.partition("[")[2]):
             for one in (actual, true):
                 is_case = emit(f"or i1 {is_case}, {emit(f'icmp eq i64 {one}, {case}')}")
-        is_changed = emit(f"and i1 {emit(f'icmp ne i64 {error}, 0')}, {emit(f'icmp uge i32 {site}, {_NARROWED}')}")
-        own_site = emit(f"and i32 {site}, {_NARROWED - 1}")
+        own_site = emit(f"and i32 {self._overflows[value].site}, {_NARROWED - 1}")
         return emit(f"select i1 {emit(f'and i1 {is_changed}, {is_case}')}, i32 {own_site}, i32 0")
 
     def _is_short_load(self, name: str) -> bool:

@@ -1,7 +1,8 @@
 """Accesses whose checks are mostly proved once, before any loop around them.
 
 Where a pointer stays with one object, all but its offset is known at the start: the object's bounds and alignment,
-and that no other thread can write it meanwhile. The access then makes one comparison, and calls the checks only if that fails.
+and that no other thread can write it meanwhile. The access then makes one comparison, and calls the checks only
+if that fails.
 """
 
 from collections.abc import Mapping
@@ -159,10 +160,10 @@ def object_of(pointer: str, definitions: dict[str, Instruction], resource_count:
             sources = [value for value, _ in found.incoming()]
         elif found.opcode == "select":
             sources = [found.operand(1).value, found.operand(2).value]
-        elif found.opcode in ("getelementptr", "bitcast"):
+        elif found.opcode in ("getelementptr", "bitcast", "freeze"):
             sources = [found.operand(int(found.opcode == "getelementptr")).value]
         else:
             return 0
-        pending += {*sources} - seen
+        pending += {*sources} - seen - {"null"}
         seen.update(sources)
     return numbers.pop() if len(numbers) == 1 else 0

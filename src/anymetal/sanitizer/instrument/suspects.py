@@ -14,6 +14,8 @@ from anymetal.compiler.locations import AT
 from anymetal.core.types import FLOATS
 
 SCALARS = ("i1", "i8", "i16", "i32", "i64", "half", "bfloat", "float")
+ZEROS = {"0.000000e+00", "0xH0000", "0xR0000"}
+POINTERS = ("ptr", "ptr addrspace(1)", "ptr addrspace(3)")
 REPORT = "@am.report"  # (whether to, reason), for a fault that needs no further effect
 OPERANDS = "@am.operands"  # (whether they are out of range, reason, first, second)
 FAST_MATH = "@__am_note_fast_math"
@@ -56,8 +58,12 @@ def beside(instruction: Instruction, text: str) -> Instruction:
 
 
 def declare_marks(module: Module) -> None:
-    for kind in SCALARS:
-        module.add(f"declare {kind} {_MARK}{kind}({kind}, i32) nounwind willreturn memory(none)")
+    for kind in SCALARS + POINTERS:
+        module.add(f"declare {kind} {_mark_of(kind)}({kind}, i32) nounwind willreturn memory(none)")
+
+
+def _mark_of(kind: str) -> str:
+    return _MARK + re.sub(r"\W", "", kind)
 
 
 class Suspects:
@@ -76,7 +82,7 @@ class Suspects:
         return self._numbers[reason]
 
     def call(self, kind: str, value: str, reason: Reason) -> str:
-        return f"call {kind} {_MARK}{kind}({kind} {value}, i32 {self.number(reason)})"
+        return f"call {kind} {_mark_of(kind)}({kind} {value}, i32 {self.number(reason)})"
 
     def mark(self, function: Function) -> None:
         """Runs before inlining."""
@@ -86,7 +92,7 @@ class Suspects:
         if is_own or _LIBRARY_INDEXING.match(function.name):
             self._mark_indices(function)
         if self._assumes_no_nan and is_own:  # Apple's isnan() tests the bits, and so survives.
-            function.rewrite(lambda found: self._nan_test(function, found))
+            self._mark_nan_tests(function)
         if fast := _FAST_FUNCTION.match(function.name):
             self._mark_angle(function, fast[1])
         if function.name.startswith(_TANH):
@@ -162,18 +168,36 @@ class Suspects:
 
         function.rewrite(change)
 
-    def _nan_test(self, function: Function, test: Instruction) -> list[Instruction] | None:
-        # `contract` is missing under a pragma for safe math.
-        if test.opcode != "fcmp" or not test.text.startswith(_NAN_TESTS):
-            return None
-        (kind, left, _), right = test.operand(0), test.parts()[1]
-        if kind not in FLOATS or left[0] != "%" or right[0] != "%":
-            return None
-        stem = function.fresh("nan")
-        code = [f"{stem}.left = fcmp uno {kind} {left}, {left}", f"{stem}.right = fcmp uno {kind} {right}, {right}"]
-        label = "compares NaN with NaN, which fast math assumes away; use isnan(), or compile with safe math"
-        code.append(f"{stem} = and i1 {stem}.left, {stem}.right")
-        return self._result_if(test, stem, code, Reason("fast-math:unsure", label, "opposite"))
+    def _mark_nan_tests(self, function: Function) -> None:
+        """`x != x`, and `x - x != 0` or `x * 0 != 0`, which test for an infinity too."""
+        definitions = function.definitions()
+
+        def folds_to_zero(value: str) -> bool:
+            if not (step := definitions.get(value)) or step.opcode not in ("fsub", "fmul"):
+                return False
+            operands = step.operand(0).value, step.parts()[1]
+            first, second = (definitions[name].text if name in definitions else name for name in operands)
+            return first == second if step.opcode == "fsub" else not ZEROS.isdisjoint(operands)
+
+        def change(test: Instruction) -> list[Instruction] | None:
+            # `contract` is missing under a pragma for safe math.
+            if test.opcode != "fcmp" or not test.text.startswith(_NAN_TESTS):
+                return None
+            (kind, left, _), right = test.operand(0), test.parts()[1]
+            if right in ZEROS and folds_to_zero(left):
+                label, right = "tests `x - x` or `x * 0`, which fast math takes for 0; use isfinite()", left
+            else:
+                label = "compares NaN with NaN, which fast math assumes away; use isnan()"
+            if kind not in FLOATS or left[0] != "%" or right[0] != "%":
+                return None
+            stem, reason = (
+                function.fresh("nan"),
+                Reason("fast-math:unsure", f"{label}, or compile with safe math", "opposite"),
+            )
+            code = [f"{stem}.{side} = fcmp uno {kind} {value}, {value}" for side, value in (("a", left), ("b", right))]
+            return self._result_if(test, stem, [*code, f"{stem} = and i1 {stem}.a, {stem}.b"], reason)
+
+        function.rewrite(change)
 
     def _mark_angle(self, function: Function, name: str) -> None:
         label = f"takes the fast {name} of an angle past {_LARGEST_FAST_ANGLE:,}, which is inexact; use precise::{name}"

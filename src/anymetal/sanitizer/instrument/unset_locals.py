@@ -10,7 +10,7 @@ from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.ir.module import Module
 from anymetal.compiler.locations import AT, Located
-from anymetal.sanitizer.instrument.suspects import SCALARS, Reason, Suspects
+from anymetal.sanitizer.instrument.suspects import POINTERS, SCALARS, Reason, Suspects
 
 UNSET = "@am.unset"  # (address, bytes, stride, count, reason)
 KIND = "uninitialized:local"
@@ -114,10 +114,10 @@ class UnsetLocals:
         return kind, count
 
     def _runs(self, kind: str, offset: int) -> Iterator[_Run]:
-        """Leaves out padding, pointers and Clang's own vectors."""
+        """Leaves out padding and Clang's own vectors."""
         element, count = self._flattened(kind)
         body = self._module.types.get(element, element)
-        if element in SCALARS:
+        if element in SCALARS + POINTERS:
             yield _Run(offset, element, count)
         elif body.startswith(("{", "<{")) and self._size(element):
             own = [

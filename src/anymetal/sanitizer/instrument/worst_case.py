@@ -5,11 +5,10 @@ from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.ir.module import Module
 from anymetal.core.types import FLOATS
-from anymetal.sanitizer.instrument.suspects import has_users_arithmetic
+from anymetal.sanitizer.instrument.suspects import ZEROS, has_users_arithmetic
 
 ATTRIBUTE = '"denormal-fp-math"="preserve-sign,preserve-sign"'  # or LLVM would test bits in place of comparing
 _SUMS, _PRODUCTS = ("fadd", "fsub"), ("fmul", "fdiv")
-_ZEROS = {"0.000000e+00", "0xH0000", "0xR0000"}
 _FLUSHED = {"float": "f32", "bfloat": "bf16"}
 _BLEND = "8outlined5blend"
 
@@ -43,7 +42,7 @@ def flush_before_tests(function: Function) -> None:
     """LLVM tests a float that was made from bits by those bits, which would leave a subnormal unequal to 0."""
 
     def change(test: Instruction) -> list[Instruction] | None:
-        if test.opcode != "fcmp" or test.parts()[1] not in _ZEROS:
+        if test.opcode != "fcmp" or test.parts()[1] not in ZEROS:
             return None
         (kind, value, _), flushed = test.operand(0), function.fresh("flushed")
         if kind not in _FLUSHED or value[0] != "%":
@@ -80,7 +79,7 @@ def regroup(function: Function, assumes_no_nan: bool) -> None:
         def signed(value: str, is_negative: bool) -> str:
             return emit(f"fneg {kind} {value}") if is_negative else value
 
-        is_zero = (opcode == "fsub" and left == right) or (opcode == "fmul" and not _ZEROS.isdisjoint((left, right)))
+        is_zero = (opcode == "fsub" and left == right) or (opcode == "fmul" and not ZEROS.isdisjoint((left, right)))
         if assumes_no_nan and is_zero:
             code.append(f"{found.result} = freeze {kind} zeroinitializer")
         elif opcode in _PRODUCTS and left in free and free[left][0] == "fmul":

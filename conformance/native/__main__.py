@@ -22,7 +22,7 @@ def run_operations(options: argparse.Namespace) -> bool:
     cases = operations.supported_cases(program)
     if options.sample:
         cases = operations.sampled(cases, options.sample)
-        shards = operations.shards_of_sample(cases, options.jobs)
+        shards = operations.shards_of_sample(cases)
     else:
         source = projects.llama_source() / "tests/test-backend-ops.cpp"
         shards = operations.shards_of_graphs(source, cases) + operations.shards_of_all(cases)

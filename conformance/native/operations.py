@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
 
-_MOST_IN_SHARD = 120
+_MOST_IN_SHARD, _MOST_IN_SAMPLED_SHARD = 120, 50
 _NO_SWEEP = "LLAMA_TEST_FA_VEC_DISABLE"
 # After its listed cases, the test sweeps the tunings of the vector attention kernel over these shapes.
 _SWEEP = tuple(
@@ -50,16 +50,18 @@ def sampled(cases: dict[str, list[str]], count: int) -> dict[str, list[str]]:
     def size(parameters: str) -> float:
         return sum(math.log(int(number) or 1) for number in re.findall(r"(?<=[=\[,])\d+(?=[,\]]|$)", parameters))
 
-    ordered = {operation: sorted(found, key=size) for operation, found in cases.items()}
-    return {
-        operation: list(dict.fromkeys(found[len(found) * (at + 1) // (2 * count + 2)] for at in range(count)))
-        for operation, found in ordered.items()
-    }
+    def chosen(found: list[str]) -> list[str]:
+        ordered = sorted(found, key=size)
+        wanted = {ordered[len(found) * (at + 1) // (2 * count + 2)] for at in range(count)}
+        return [parameters for parameters in found if parameters in wanted]
+
+    return {operation: chosen(found) for operation, found in cases.items()}
 
 
-def shards_of_sample(cases: dict[str, list[str]], jobs: int) -> list[list[str]]:
+def shards_of_sample(cases: dict[str, list[str]]) -> list[list[str]]:
     names = [f"{operation}({parameters})" for operation, found in cases.items() for parameters in found]
-    return [["-o", ",".join(names[start::jobs])] for start in range(jobs)]
+    starts = range(0, len(names), _MOST_IN_SAMPLED_SHARD)
+    return [["-o", ",".join(names[start : start + _MOST_IN_SAMPLED_SHARD])] for start in starts]
 
 
 def shards_of_all(cases: dict[str, list[str]]) -> list[list[str]]:

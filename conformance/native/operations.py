@@ -61,7 +61,7 @@ def sampled(cases: dict[str, list[str]], count: int) -> dict[str, list[str]]:
 def shards_of_sample(cases: dict[str, list[str]]) -> list[list[str]]:
     names = [f"{operation}({parameters})" for operation, found in cases.items() for parameters in found]
     starts = range(0, len(names), _MOST_IN_SAMPLED_SHARD)
-    return [["-o", ",".join(names[start : start + _MOST_IN_SAMPLED_SHARD])] for start in starts]
+    return _shuffled([["-o", ",".join(names[start : start + _MOST_IN_SAMPLED_SHARD])] for start in starts])
 
 
 def shards_of_all(cases: dict[str, list[str]]) -> list[list[str]]:
@@ -75,7 +75,12 @@ def shards_of_all(cases: dict[str, list[str]]) -> list[list[str]]:
         shards.append(["-o", operation, "-p", f"^(?!{_any_of(prefixes)})"])  # whole graphs, which are not listed
     listed = _any_of(cases["FLASH_ATTN_EXT"][:1])  # The test ends at once if no listed case matches.
     shards += [["-o", "FLASH_ATTN_EXT", "-p", f"{pattern}|^{listed}"] for pattern in _SWEEP]
-    random.Random(0).shuffle(shards)  # Neighbours would compile the same pipelines at the same time.
+    return _shuffled(shards)
+
+
+def _shuffled(shards: list[list[str]]) -> list[list[str]]:
+    """Neighbours would compile the same pipelines at the same time."""
+    random.Random(0).shuffle(shards)
     return shards
 
 

@@ -1,11 +1,13 @@
 """The sanitizer on one core and on all, beside a plain launch of ggml's q4_0 `mul_mm`."""
 
+import multiprocessing
 import os
 import statistics
 import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from unittest import mock
@@ -16,51 +18,72 @@ from anymetal.runtime.device import capabilities_of
 from benchmarks import corpus_workloads
 from benchmarks.workloads import KERNELS, classic, launcher, medians, print_table, wall_seconds
 
-MUL_MM = "ggml q4_0 `mul_mm`, 1024² × 64"
-ROUNDS = 3
+ROUNDS = 5
 
 
-def on_one_core_and_on_all(launch: Callable[[], object]) -> list[float]:
-    """Takes turns, so that drift in clocks or load falls on both alike."""
-    one_core, samples = replace(capabilities_of(am.device("cpu")), compute_units=1), []
-    for _ in range(ROUNDS):
-        every = wall_seconds(launch)
-        with mock.patch.object(checking, "capabilities_of", lambda _: one_core):
-            samples.append((wall_seconds(launch), every))
-    return [statistics.median(column) for column in zip(*samples, strict=True)]
+def mul_mm(columns: int):
+    plain = corpus_workloads.ggml_matmul(am.device("cpu"), "q4_0", 1024, 1024, columns)
+    return plain, partial(plain.launch.func.options(check=True), *plain.launch.args, **plain.launch.keywords)
 
 
-def main() -> None:
+def checked_launches() -> dict[str, Callable[[], object]]:
+    """Each takes a few tenths of a second on one core, so a launch's fixed millisecond counts for little on 16."""
     warnings.simplefilter("ignore", am.KernelWarning)
-    cpu = am.device("cpu")
-    plain = corpus_workloads.ggml_matmul(cpu, "q4_0", 1024, 1024, 64)
-    checked = partial(plain.launch.func.options(check=True), *plain.launch.args, **plain.launch.keywords)
+    cpu, (plain, checked) = am.device("cpu"), mul_mm(512)
+    assert checked().findings == []
+    plain.verify()
+    lib, launches = am.load(KERNELS, cpu, check=True), {"ggml q4_0 `mul_mm`, 1024² × 512": checked}
+    for work in (classic(23, matrix=16)[0], classic(8, matrix=384)[1], classic(21, matrix=16)[2]):
+        launch = launcher(lib, work, buffers := [cpu.buffer(array) for array in work.arrays])
+        assert launch().findings == []
+        work.verify("the sanitizer", buffers[-1].numpy())
+        launches[f"{work.name}, {work.size}"] = launch
+    return launches
+
+
+def seconds_on(cores: int, launch: Callable[[], object]) -> float:
+    fewer = replace(capabilities_of(am.device("cpu")), compute_units=cores)
+    with mock.patch.object(checking, "capabilities_of", lambda _: fewer):
+        return wall_seconds(launch)
+
+
+def seconds_in_a_crowd(barrier) -> list[float]:
+    """On one core, while a process on each other core does the same. They share nothing but the processor."""
+    seconds = []
+    for launch in checked_launches().values():
+        barrier.wait()
+        seconds.append([seconds_on(1, launch) for _ in range(3)][1])  # All are busy during the middle one.
+    return seconds
+
+
+def scaling() -> None:
+    cores, launches = capabilities_of(am.device("cpu")).compute_units, checked_launches()
+    counts, context, rows = sorted({1, max(1, cores // 2), cores}), multiprocessing.get_context("spawn"), []
+    times = [medians(*(partial(seconds_on, n, launch) for n in counts), rounds=ROUNDS) for launch in launches.values()]
+    with context.Manager() as manager, ProcessPoolExecutor(cores, context) as pool:
+        crowded = zip(*pool.map(seconds_in_a_crowd, [manager.Barrier(cores)] * cores), strict=True)
+    for name, (one, *more), crowd in zip(launches, times, crowded, strict=True):
+        gains = [one / seconds for seconds in more] + [cores * one / statistics.median(crowd)]
+        rows.append([name, f"{one * 1e3:.0f}", *(f"{gain:.2f}×" for gain in gains)])
+    header = ["Kernel", "1 core, ms", *(f"{count} cores" for count in counts[1:]), f"{cores} separate processes"]
+    print_table(am.device("cpu").description, header, rows)
+
+
+def beside_plain() -> None:
+    plain, checked = mul_mm(64)
     start = time.perf_counter()
     checked()
     first = time.perf_counter() - start
     plain.verify()
-    seconds = {MUL_MM: on_one_core_and_on_all(checked)}
-    unchecked = medians(partial(wall_seconds, plain.launch))[0]
-
-    # Each takes a few tenths of a second on one core, so a launch's fixed millisecond counts for little on 16.
-    lib = am.load(KERNELS, cpu, check=True)
-    for work in (*classic(log_elements=22, matrix=256)[:2], classic(log_elements=21, matrix=16)[2]):
-        launch = launcher(lib, work, buffers := [cpu.buffer(array) for array in work.arrays])
-        assert launch().findings == []
-        work.verify("the sanitizer", buffers[-1].numpy())
-        seconds[f"{work.name}, {work.size}"] = on_one_core_and_on_all(launch)
-
-    header = ["Kernel", "1 core, ms", f"{capabilities_of(cpu).compute_units} cores, ms", "Gain"]
-    rows = [
-        [name, f"{one * 1e3:.1f}", f"{every * 1e3:.1f}", f"{one / every:.2f}×"]
-        for name, (one, every) in seconds.items()
-    ]
-    print_table(cpu.description, header, rows)
-    print(f"\n{MUL_MM}: {unchecked * 1e3:.2f} ms plain, and {seconds[MUL_MM][1] / unchecked:.1f}× that checked.")
-    print(f"Its first checked launch, once its file is loaded, takes {first:.2f} s.")
+    # Each round takes the faster of two, so that neither starts with the other's data in the caches.
+    own, unchecked = medians(*(lambda at=at: min(wall_seconds(at), wall_seconds(at)) for at in (checked, plain.launch)))
+    print(f"ggml q4_0 `mul_mm`, 1024² × 64: {unchecked * 1e3:.2f} ms plain, and {own * 1e3:.1f} ms checked.")
+    print(f"That is {own / unchecked:.1f}×. Its first checked launch, once its file is loaded, takes {first:.2f} s.")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as cache:  # It starts empty, so that the first checked launch compiles.
         os.environ["ANYMETAL_CACHE_DIR"] = cache
-        main()
+        warnings.simplefilter("ignore", am.KernelWarning)
+        beside_plain()
+        scaling()

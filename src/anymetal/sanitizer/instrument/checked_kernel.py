@@ -177,6 +177,8 @@ def instrument(
     if observer.adds_nothing:
         phases.drop_repeated_barriers(module, main, race_free)
     latches = sync_table.drop_needless_points(main)
+    points = (found for found in main.instructions() if found.callee in sync_table.POINTS and found not in latches)
+    has_sync_points = not all(map(sync_table.access_before, points))
     joins, earlier = sync_table.find_joins(main), list(main.instructions())
     shared = {variable.name for variable in variables.threadgroup_variables(module)}
 
@@ -217,6 +219,7 @@ def instrument(
         problem = f"has more than {MAX_SITES} distinct accesses, the most that can be checked"
         raise compile_error(f"kernel '{kernel.name}' {problem}", kernel.file, kernel.line)
     objects.finish()
+    module.add(f"@am_has_sync_points = hidden constant i8 {int(has_sync_points)}, align 1")
     module.add((_HERE / "events.ll").read_text())
     body = f"start:\n  call void {entry.KERNEL}()\n  call void @am_finish()\n  ret void"
     module.add(f"define void @am_kernel() {_ATTRIBUTES} {{\n{body}\n}}")

@@ -11,7 +11,7 @@ from anymetal.compiler.passes.simd import inactive_lanes, ranks
 from anymetal.sanitizer.checks import Variant
 from anymetal.sanitizer.instrument import marks, sync_table
 from anymetal.sanitizer.instrument.loops import Loops
-from anymetal.sanitizer.instrument.products import PRODUCT, Batch
+from anymetal.sanitizer.instrument.products import OPERAND, PRODUCT, Batch
 from anymetal.sanitizer.instrument.shortcuts import OBJECT, Shortcuts, object_number
 from anymetal.sanitizer.instrument.sites import Edits, Flag, Sites, access_flags, accessed_value
 from anymetal.sanitizer.instrument.suspects import FAST_MATH, FAST_MATH_CALLS, OPERANDS, REPORT, SATURATES, Reason
@@ -213,6 +213,8 @@ class EventWriter:
             return [f"{result} = call ptr {OBJECT}(i32 {number})"]
         if batch := self._marked.batches.get(call):
             return self._multiply(batch, values[0], site(call))
+        if callee == OPERAND:
+            return self._put_operand(*values)
         if callee == PRODUCT:
             at = self._element(self._once("call ptr @am_own_products()"), *map(int, values))
             self._taints[result] = self._emit(f"load i32, ptr {self._taint_of(at)}, align 4")
@@ -283,12 +285,14 @@ class EventWriter:
             call.text = call.text.replace(str(argument), str(argument._replace(value=memory)))
         return None
 
+    def _put_operand(self, number: str, *words: str) -> list[str]:
+        for element, word in enumerate(words):
+            at = self._element(self._once("call ptr @am_own_operands()"), int(number), element)
+            self._code.append(f"store i32 {word}, ptr {at}, align 4")
+            self._code.append(f"store i32 {self._taints[word]}, ptr {self._taint_of(at)}, align 4")
+        return []
+
     def _multiply(self, batch: Batch, rank: str, site: int) -> list[str]:
-        for words, number in batch.operands.items():
-            for element, word in enumerate(words):
-                at = self._element(self._once("call ptr @am_own_operands()"), number, element)
-                self._code.append(f"store i32 {word}, ptr {at}, align 4")
-                self._code.append(f"store i32 {self._taints[word]}, ptr {self._taint_of(at)}, align 4")
         kind, initializer, _ = syntax.byte_array(batch.encoded())
         name = f"@am.batch.{batch.encoded().hex()}"
         self._module.add(f"{name} = private constant {kind} {initializer}, align 1")

@@ -8,6 +8,7 @@ from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.passes.simd import ranks
 from anymetal.sanitizer.instrument import sync_table
 
+OPERAND = "@am.operand"  # (its number in the next batch, the lane's two elements)
 PRODUCT = "@am.product"  # (the product's number in its batch, which of the lane's two elements)
 MAX_OPERANDS, MAX_PRODUCTS = 48, 32  # as in worker.h
 _Pair = tuple[str, ...]  # a lane's two elements of a matrix, as words
@@ -106,9 +107,10 @@ class _Batcher:
         self._batch.products.append(numbers)
 
     def _operand(self, words: _Pair) -> int:
-        operands = self._batch.operands
-        known = next((pair for pair in operands if [*map(self._origin, pair)] == [*map(self._origin, words)]), words)
-        return operands.setdefault(known, len(operands))
+        operands, origins = self._batch.operands, tuple(map(self._origin, words))
+        if origins not in operands:
+            self._code.append(Instruction(f"call void {OPERAND}(i32 {len(operands)}, i32 {words[0]}, i32 {words[1]})"))
+        return operands.setdefault(origins, len(operands))
 
     def _uncast(self, value: str) -> str:
         found = self._definitions.get(value)

@@ -80,9 +80,12 @@ class Shortcuts:
         self._locals = ""
         self.prologue: list[str] = []
         definitions, self._objects = edits.function.definitions(), dict[Instruction, int]()
+        self._in_threadgroup: dict[Instruction, int] = {}
         for access in loops.accesses_by_depth():
             number = object_of(access.operand(1).value, definitions, resource_count)
             is_input = number <= resource_count or variables.get(number, ("",))[0] == "table"
+            if not is_input and number not in local_sizes:
+                self._in_threadgroup[access] = number
             is_quick = number in local_sizes or access in race_free or (is_input and access.opcode == "load")
             most = _MAX_SHORTCUTS if loops.is_in_one(access) else _MAX_WITH_ANY_OUTSIDE_LOOPS
             if number and is_quick and len(self._objects) < most:
@@ -104,6 +107,9 @@ class Shortcuts:
         return f"call {{ ptr, i64 }} {name}({found.operand(1)}, i32 {site}, {self._proof(found, size)})"
 
     def store(self, found: Instruction, site: int, size: int, value_and_taint: str) -> str | None:
+        if (number := self._in_threadgroup.get(found)) and found.alignment == size and size in (2, 4):
+            arguments = f"{found.operand(1)}, i32 {site}, i32 {number}, {value_and_taint}"
+            return f"call ptr @am_store_to_threadgroup_{size}({arguments})"
         if not self._applies(found, size):
             return None
         name = self._define("store_local", _STORE, size, found.alignment)

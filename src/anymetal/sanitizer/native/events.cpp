@@ -163,6 +163,7 @@ void am_barrier(u32 rank, u32 site, u32 flags) {
 void am_latch(u32 rank, u32 site) { stop_at(Point::latch, rank + 1, site); }
 
 void am_finish() {
+  if (threads_run_to_the_end()) return;
   if (worker().steps != worker().steps_at_switch) worker().current->simd->has_lanes_ahead = true;  // It may have skipped a wait.
   stop_at(Point::ready, RETURNED, 0);
 }

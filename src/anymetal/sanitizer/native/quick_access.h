@@ -139,7 +139,7 @@ template <Space space, class Flags> __attribute__((noinline)) static u8* store_c
 }
 
 // Returns where the value goes.
-extern "C" u8* am_store(u64 pointer, u32 site, u64 size, u64 alignment, const u8* value, u32 taint) {
+extern "C" __attribute__((noinline)) u8* am_store(u64 pointer, u32 site, u64 size, u64 alignment, const u8* value, u32 taint) {
   Worker& w = worker();
   if (taint || pointer >> OBJECT_SHIFT >= w.session.object_count) return store(pointer, site, value, taint);
   CellKind kind = w.shortcuts[pointer >> OBJECT_SHIFT].kind;
@@ -147,6 +147,25 @@ extern "C" u8* am_store(u64 pointer, u32 site, u64 size, u64 alignment, const u8
   if (size == 4 && kind == CellKind::device_word) return store_cell<DEVICE, u32>(pointer, site, value, alignment);
   if (size == 2 && kind == CellKind::threadgroup_half) return store_cell<THREADGROUP, u16>(pointer, site, value, alignment);
   return store_watched(pointer, site, size, alignment, value);
+}
+
+// For a store whose pointer is known to come from threadgroup memory. This path saves no registers.
+template <class Flags, CellKind kind>
+__attribute__((always_inline)) inline u8* store_to_threadgroup(u64 pointer, u32 site, const Shortcut& object, const u8* value, u32 taint) {
+  u64 offset = pointer - object.pointer;
+  bool is_plain = !taint && object.kind == kind && offset < object.bytes / sizeof(Flags) * sizeof(Flags) && offset % sizeof(Flags) == 0;
+  if (!is_plain || !writes_afresh(worker(), object.cells[offset / sizeof(Flags)], site))
+    return am_store(pointer, site, sizeof(Flags), sizeof(Flags), value, taint);
+  *reinterpret_cast<Flags*>(object.initialised + offset) = Flags(0x01010101);
+  return object.memory + offset;
+}
+
+extern "C" u8* am_store_to_threadgroup_2(u64 pointer, u32 site, u32 number, const u8* value, u32 taint) {
+  return store_to_threadgroup<u16, CellKind::threadgroup_half>(pointer, site, worker().shortcuts[number], value, taint);
+}
+
+extern "C" u8* am_store_to_threadgroup_4(u64 pointer, u32 site, u32 number, const u8* value, u32 taint) {
+  return store_to_threadgroup<u32, CellKind::threadgroup_word>(pointer, site, worker().shortcuts[number], value, taint);
 }
 
 // Returns false if the copy needs the full checks. Only a local is read here, since that leaves no record to undo.

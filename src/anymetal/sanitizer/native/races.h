@@ -158,6 +158,14 @@ template <bool Writes, Space space> __attribute__((always_inline)) inline bool p
   return true;
 }
 
+// The commonest write to threadgroup memory: a barrier has come since every earlier access to its cell.
+__attribute__((always_inline)) inline bool writes_afresh(Worker& w, Cell& cell, u32 site) {
+  u32 fenced = w.group.barriers.fenced[THREADGROUP];
+  if (cell.write.time >= fenced || cell.others[0].time >= fenced || cell.others[1].time >= fenced || cell.write.stride == SPLIT) return false;
+  cell = {{w.now, w.current->index, site}}, w.current->last_write_turn = w.turn;
+  return true;
+}
+
 inline void check_races(const Object& object, Access& access) {
   Worker& w = worker();
   u64 shift = object.space == THREADGROUP ? worker().session.threadgroup_shift : 0;

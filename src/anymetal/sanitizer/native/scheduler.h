@@ -7,6 +7,23 @@
 
 // It ends by calling am_finish. A return would be mispredicted, since other fibers have made calls meanwhile.
 extern "C" void am_kernel();
+extern "C" __attribute__((visibility("hidden"))) const bool am_has_sync_points;  // besides the waits for lockstep
+
+// If no thread ever waits, all share one fiber.
+inline bool threads_run_to_the_end() { return !am_has_sync_points && worker().mode == APART; }
+
+inline void run_threads_in_turn() {
+  Worker& w = worker();
+  KernelThread& self = *w.current;
+  for (u32 index = 0, z = 0; z < w.group.size[2]; z++)
+    for (u32 y = 0; y < w.group.size[1]; y++)
+      for (u32 x = 0; x < w.group.size[0]; x++) {
+        self.index = index++, self.position[0] = x, self.position[1] = y, self.position[2] = z, self.texture_fence_time = 0;
+        am_kernel();
+      }
+  w.steps += w.group.thread_count;
+  switch_fiber(&self.fiber, &w.scheduler_fiber);
+}
 
 // Lanes that miss a barrier may have gone further than they would in lockstep, which changes what it orders.
 inline void require_none_ahead(const SimdGroup& simd, u32 arrived) {
@@ -119,8 +136,12 @@ inline void start_group(u64 flat) {
   // Nothing that an earlier group left may show, since that group depends on the number of workers.
   clear(w.threadgroup_initialised, w.session.threadgroup_bytes);
   fill_undefined(w.threadgroup, w.session.threadgroup_bytes);
+}
+
+inline void start_threads(u32 count, void (*run)()) {
+  Worker& w = worker();
   u8* const stacks = w.stacks();
-  const u64 stack_bytes = w.session.stack_bytes, count = w.group.thread_count, width = w.group.size[0], height = w.group.size[1];
+  const u64 stack_bytes = w.session.stack_bytes, width = w.group.size[0], height = w.group.size[1];
   for (u32 index = 0, x = 0, y = 0, z = 0; index < count; index++) {
     SimdGroup& simd = w.simd_groups[index / LANES];
     if (index % LANES == 0) {
@@ -133,7 +154,7 @@ inline void start_group(u64 flat) {
     simd.ranks[index % LANES] = 0;
     KernelThread& thread = w.threads[index];
     clear(&thread.simd, sizeof thread - sizeof thread.fiber);
-    start_fiber(thread.fiber, stacks + (index + 1) * stack_bytes, am_kernel);
+    start_fiber(thread.fiber, stacks + (index + 1) * stack_bytes, run);
     thread.simd = &simd, thread.index = index, thread.position[0] = x, thread.position[1] = y, thread.position[2] = z;
     if (++x == width) x = 0, y++;
     if (y == height) y = 0, z++;
@@ -142,6 +163,11 @@ inline void start_group(u64 flat) {
 
 inline void run_threadgroup() {
   Worker& w = worker();
+  if (threads_run_to_the_end()) {
+    start_threads(1, run_threads_in_turn), w.current = w.threads;
+    return switch_fiber(&w.scheduler_fiber, &w.current->fiber);
+  }
+  start_threads(w.group.thread_count, am_kernel);
   for (bool has_more = true; has_more && !w.is_stopped;) {
     bool any_gave_way = false;
     u32 count = (w.group.thread_count + LANES - 1) / LANES, start = w.session.is_worst_case ? random_bits() % count : 0;

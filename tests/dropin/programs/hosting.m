@@ -217,6 +217,16 @@ static void cost(void) {
   fprintf(stderr, "microseconds for a dispatch on %s: %.2f in the encoding thread, %.2f in all threads, %.2f elapsed\n",
           device.name.UTF8String, encoding * scale, (seconds(CLOCK_PROCESS_CPUTIME_ID) - all) * scale,
           (seconds(CLOCK_MONOTONIC) - wall) * scale);
+
+  enum { TRIPS = 5000 };
+  wall = seconds(CLOCK_MONOTONIC);
+  for (int trip = 0; trip < TRIPS; trip++) @autoreleasepool {
+      id<MTLCommandBuffer> commands =
+          encoded([queue commandBuffer], @"affine", ^(Compute encoder) { affine(encoder, x, 0, 32, 1, trip); });
+      [commands commit], [commands waitUntilCompleted];
+    }
+  fprintf(stderr, "microseconds to commit one dispatch and wait for it: %.1f\n",
+          (seconds(CLOCK_MONOTONIC) - wall) * 1e6 / TRIPS);
 }
 
 int main(int count, char **arguments) {

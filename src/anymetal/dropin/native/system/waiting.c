@@ -4,12 +4,16 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <mach/mach_time.h>
 #include <os/lock.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
 
 #include "system/failure.h"
+
+enum { SPIN_NANOSECONDS = 50000 };
 
 AroundSleep am_around_sleep;
 unsigned long am_fork_count;
@@ -26,6 +30,13 @@ static bool sleep_while(uint32_t *word, uint32_t value, uint64_t deadline) {
   return !timed_out;
 }
 
+// Waking a thread takes longer than a small command buffer, so a waiter looks for a moment before it sleeps.
+static bool changes_soon(uint32_t *word, uint32_t value) {
+  for (uint64_t end = mach_absolute_time() + SPIN_NANOSECONDS; mach_absolute_time() < end; sched_yield())
+    if (__atomic_load_n(word, __ATOMIC_RELAXED) != value) return true;
+  return false;
+}
+
 static void wake(uint32_t *word, int count) { syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, count); }
 
 bool am_wait(Condition *condition, pthread_mutex_t *mutex, uint64_t deadline) {
@@ -34,7 +45,7 @@ bool am_wait(Condition *condition, pthread_mutex_t *mutex, uint64_t deadline) {
   condition->waiters++;
   pthread_mutex_unlock(mutex);
   void *state = am_around_sleep.before ? am_around_sleep.before() : NULL;
-  bool in_time = sleep_while(&condition->changes, seen, deadline);
+  bool in_time = changes_soon(&condition->changes, seen) || sleep_while(&condition->changes, seen, deadline);
   if (state) am_around_sleep.after(state);
   pthread_mutex_lock(mutex);
   condition->waiters--;

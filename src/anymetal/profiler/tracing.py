@@ -26,7 +26,7 @@ from anymetal.runtime.kernel import Kernel
 from anymetal.runtime.memory.buffer import Buffer
 from anymetal.runtime.textures.texture import Texture
 from anymetal.sanitizer.checks import Checks
-from anymetal.sanitizer.instrument.checked_kernel import UNNAMED_CONSTANT
+from anymetal.sanitizer.instrument.objects import UNNAMED_CONSTANT
 from anymetal.sanitizer.session import Memory, Session, struct_of_words
 
 SECTOR_BYTES, MAX_LEVELS = 32, 3

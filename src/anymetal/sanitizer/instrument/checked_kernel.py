@@ -2,7 +2,6 @@
 
 import ctypes
 import json
-import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -16,10 +15,10 @@ from anymetal.backends.cpu import native_code
 from anymetal.backends.cpu.bfloat import without_bfloat
 from anymetal.backends.program import Constants
 from anymetal.compiler import locations, optimizer, specialise
-from anymetal.compiler.ir import layout, syntax
 from anymetal.compiler.ir.function import Function
+from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.ir.module import Module
-from anymetal.compiler.locations import RENAMED_PREFIX, Declared, Located, SourceLocation
+from anymetal.compiler.locations import Declared, Located, SourceLocation
 from anymetal.compiler.passes import entry, faults, harden, null_pointers, tensor_requirements, variables
 from anymetal.compiler.passes.arguments import threadgroup_parameter_count
 from anymetal.compiler.passes.calls import call_stack
@@ -33,9 +32,9 @@ from anymetal.sanitizer import arenas
 from anymetal.sanitizer.checks import Variant
 from anymetal.sanitizer.instrument import marks, phases, sync_table, worst_case
 from anymetal.sanitizer.instrument.events import EventWriter, Marked
+from anymetal.sanitizer.instrument.objects import TABLES, Objects, Variable
 from anymetal.sanitizer.instrument.overflows import follow_overflows
 from anymetal.sanitizer.instrument.products import batch_products
-from anymetal.sanitizer.instrument.shortcuts import OBJECT
 from anymetal.sanitizer.instrument.sites import MAX_SITES, Edits, Flag, Site, Sites
 from anymetal.sanitizer.instrument.suspects import Suspects
 from anymetal.sanitizer.instrument.unrolling import unroll_products
@@ -43,20 +42,10 @@ from anymetal.sanitizer.instrument.unset_locals import UNSET, UnsetLocals
 from anymetal.sanitizer.observer import Observer
 from anymetal.toolchain import cache, llvm
 
-UNNAMED_CONSTANT = "a constant"  # one of Clang's own, such as a string or a local's first value
 _HERE = Path(__file__).parent
-_TABLES = "am_tables"
 _INLINE = [*specialise.INLINE, "sccp", *specialise.INLINE]  # The second round inlines calls through known pointers.
 _TIDY = ["sroa", "sccp", "simplify_cfg", "sroa", "aggressive_dce", "simplify_cfg", "global_dead_code_eliminate"]
 _ATTRIBUTES = "nounwind null_pointer_is_valid"
-
-
-class Variable(NamedTuple):
-    """An array of the kernel's own. As objects, they are numbered after its parameters."""
-
-    space: str  # threadgroup, private or table
-    size: int
-    declared: Declared
 
 
 @dataclass(frozen=True)
@@ -91,7 +80,7 @@ class Instrumented:
     @cached_property
     def table_addresses(self) -> list[int]:
         count = sum(variable.space == "table" for variable in self.variables)
-        return list((ctypes.c_uint64 * count).in_dll(self.library, _TABLES))
+        return list((ctypes.c_uint64 * count).in_dll(self.library, TABLES))
 
 
 _loaded: dict[str, Instrumented] = {}
@@ -172,28 +161,15 @@ def instrument(
         if variant.is_worst_case:
             worst_case.regroup(function, variant.assumes_no_nan)
             worst_case.flush_before_tests(function)
-    main = module.functions[entry.KERNEL]
-    race_free = phases.race_free_reads(module, main) if observer.adds_nothing else set()
-    if observer.adds_nothing:
-        phases.drop_repeated_barriers(module, main, race_free)
-    latches = sync_table.drop_needless_points(main)
-    points = (found for found in main.instructions() if found.callee in sync_table.POINTS and found not in latches)
-    has_sync_points = not all(map(sync_table.access_before, points))
-    joins, earlier = sync_table.find_joins(main), list(main.instructions())
     shared = {variable.name for variable in variables.threadgroup_variables(module)}
-
-    module = module.without_address_spaces(1, 3)
-    module.target = []
+    module, plan = _planned(module, observer)
     main = module.functions[entry.KERNEL]
-    copies = dict(zip(earlier, main.instructions(), strict=True))
-    joins = {copies[found]: label for found, label in joins.items()}
-    race_free, latches = ({copies[found] for found in each} for each in (race_free, latches))
     sites = Sites(
         located.places, locations.take_stacks(module), SourceLocation(kernel.file, kernel.line, 0, kernel.name)
     )
     steps = {name for name in module.functions if sync_table.operation_of(name)}
     resource_count = len(kernel.resources) + 1  # The last is the shader log.
-    objects = _Objects(module, located, shared, 1 + resource_count + threadgroup_parameter_count(kernel))
+    objects = Objects(module, located, shared, 1 + resource_count + threadgroup_parameter_count(kernel))
     for function in module.definitions():
         function.suffix = f"{_ATTRIBUTES} {worst_case.ATTRIBUTE * variant.is_worst_case}"
         if function.name in steps:  # The scheduler calls these, on its own memory.
@@ -209,22 +185,48 @@ def instrument(
             marked[function.name],
             follow_overflows(module, edits, sites, resource_count),
             objects.extents(),
-            race_free,
-            latches,
+            plan.race_free,
+            plan.optional_latches,
             batches,
         )
-        EventWriter(module, edits, sites, own, resource_count, variant).write(joins if function is main else {})
+        EventWriter(module, edits, sites, own, resource_count, variant).write(plan.joins if function is main else {})
         edits.apply()
     if len(sites.all) > MAX_SITES:
         problem = f"has more than {MAX_SITES} distinct accesses, the most that can be checked"
         raise compile_error(f"kernel '{kernel.name}' {problem}", kernel.file, kernel.line)
     objects.finish()
-    module.add(f"@am_has_sync_points = hidden constant i8 {int(has_sync_points)}, align 1")
+    module.add(f"@am_has_sync_points = hidden constant i8 {int(plan.has_sync_points)}, align 1")
     module.add((_HERE / "events.ll").read_text())
     body = f"start:\n  call void {entry.KERNEL}()\n  call void @am_finish()\n  ret void"
     module.add(f"define void @am_kernel() {_ATTRIBUTES} {{\n{body}\n}}")
     main.prefix = "define internal void "
     return without_bfloat(module), sites.all, objects.variables, facts
+
+
+class _Plan(NamedTuple):
+    joins: dict[Instruction, str]
+    race_free: set[Instruction]
+    optional_latches: set[Instruction]
+    has_sync_points: bool  # besides those that only keep accesses in lockstep
+
+
+def _planned(module: Module, observer: Observer) -> tuple[Module, _Plan]:
+    """Settles where threads wait while pointers still show their address spaces, and then drops those spaces."""
+    main, race_free = module.functions[entry.KERNEL], set[Instruction]()
+    if observer.adds_nothing:
+        race_free = phases.race_free_reads(module, main)
+        phases.drop_repeated_barriers(module, main, race_free)
+    latches = sync_table.drop_needless_points(main)
+    points = (found for found in main.instructions() if found.callee in sync_table.POINTS and found not in latches)
+    generic = module.without_address_spaces(1, 3)
+    generic.target = []
+    copies = dict(zip(main.instructions(), generic.functions[entry.KERNEL].instructions(), strict=True))
+    return generic, _Plan(
+        {copies[found]: label for found, label in sync_table.find_joins(main).items()},
+        {copies[found] for found in race_free},
+        {copies[found] for found in latches},
+        not all(map(sync_table.access_before, points)),
+    )
 
 
 def _facts(
@@ -274,72 +276,3 @@ def _take_aggregates_apart(function: Function) -> None:
             values[name] = value = values[value]
     if values:
         function.replace_values(values)
-
-
-class _Objects:
-    """Replaces each variable with a pointer from the native checks, which carries its object number."""
-
-    def __init__(self, module: Module, located: Located, shared: set[str], first_number: int) -> None:
-        self._module, self._declared, self._shared, self._first = module, located.variables, shared, first_number
-        self._numbers: dict[str, int] = {}
-        self._globals = set(module.globals)  # without those that the checks add
-        self.variables: list[Variable] = []
-
-    def number_those_of(self, function: Function) -> None:
-        function.rewrite(
-            lambda found: (
-                [self._ask(found.result, self._add_local(found.result, found.parts()[0]))]
-                if found.opcode == "alloca"
-                else None
-            )
-        )
-        used = [name for name in dict.fromkeys(function.references()) if name in self._module.globals]
-        names = {name: function.fresh("variable") for name in used}
-        variables.relocate(function, names, [self._ask(names[name], self._of_global(name)) for name in used])
-
-    def extents(self) -> dict[int, tuple[str, int]]:
-        return {number: (found.space, found.size) for number, found in enumerate(self.variables, self._first)}
-
-    def finish(self) -> None:
-        for name in self._globals - self._shared:
-            self._of_global(name)  # One table may point to another.
-        for name in self._shared:
-            del self._module.globals[name]
-        tables = "".join(f"ptr {name}, " for name in self._numbers if name not in self._shared)
-        self._module.add(f"@{_TABLES} = constant [{tables.count(',') + 1} x ptr] [{tables}ptr null], align 8")
-
-    def _ask(self, name: str, number: int) -> str:
-        return f"{name} = call ptr {OBJECT}(i32 {number})"
-
-    def _add(self, space: str, kind: str, declared: Declared) -> int:
-        self.variables.append(Variable(space, layout.size_and_alignment(self._module, kind)[0], declared))
-        return self._first + len(self.variables) - 1
-
-    def _add_local(self, name: str, kind: str) -> int:
-        plain = syntax.decode_string(name) if '"' in name else name[1:]
-        plain = plain.partition(".")[0].removeprefix(RENAMED_PREFIX)
-        is_temporary = re.fullmatch(r"am\d+|agg|ref|retval|tmp|input|coerce|", plain)
-        return self._add(
-            "private", kind, Declared("a temporary" if is_temporary else plain, self._element_bytes(kind), [])
-        )
-
-    def _element_bytes(self, kind: str) -> int:
-        """The element size of an array, of a vector, or of the array inside a struct such as `array<T, N>`."""
-        while True:
-            body = self._module.types.get(kind, kind)
-            if body[0] == "[":
-                kind = body[1:-1].partition(" x ")[2]
-                if not self._module.types.get(kind, kind).startswith("["):
-                    break
-            elif body[0] == "{" and len({*layout.members(body)}) == 1:
-                kind = layout.members(body)[0]
-            else:
-                break
-        return layout.size_and_alignment(self._module, kind)[0]
-
-    def _of_global(self, name: str) -> int:
-        if name not in self._numbers:
-            kind = self._module.globals[name].type
-            declared = self._declared.get(name) or Declared(UNNAMED_CONSTANT, self._element_bytes(kind), [])
-            self._numbers[name] = self._add("threadgroup" if name in self._shared else "table", kind, declared)
-        return self._numbers[name]

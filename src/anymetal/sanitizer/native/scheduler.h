@@ -68,7 +68,7 @@ __attribute__((always_inline)) inline u32 due_lanes(const SimdGroup& simd, const
 inline bool run_simd_group(SimdGroup& simd, KernelThread* lanes) {
   Worker& w = worker();
   while (!w.is_stopped) {
-    if (__atomic_load_n(&w.session.schedule->needed_mode, relaxed)) leave_arena();
+    leave_if_run_is_void();
     u32 active = due_lanes(simd, lanes);
     if (!active) return simd.is_finished = true, false;
     KernelThread& first = lanes[__builtin_ctz(active)];
@@ -164,6 +164,7 @@ inline void start_threads(u32 count, void (*run)()) {
 inline void run_threadgroup() {
   Worker& w = worker();
   if (threads_run_to_the_end()) {
+    leave_if_run_is_void();
     start_threads(1, run_threads_in_turn), w.current = w.threads;
     return switch_fiber(&w.scheduler_fiber, &w.current->fiber);
   }

@@ -160,6 +160,11 @@ inline void require(Mode mode) {
   leave_arena();
 }
 
+// Once another worker has required a later mode.
+inline void leave_if_run_is_void() {
+  if (__atomic_load_n(&worker().session.schedule->needed_mode, relaxed)) leave_arena();
+}
+
 // Comes before anything whose outcome could depend on the order of groups.
 inline void require_serial_run() { require(SERIAL); }
 

@@ -107,16 +107,31 @@ static void forks(void) {
   [waiting waitUntilCompleted];
   CHECK(!waiting.error && at(y, 0) == 102);
 
-  // Forks while another thread commits.
+  // Forks while another thread commits. A launch that the fork cuts short must not fail the child's own work.
   __block _Atomic bool stop = false;
   dispatch_group_t group = dispatch_group_create();
   dispatch_group_async(group, dispatch_get_global_queue(0, 0), ^{
     while (!stop) @autoreleasepool {
-        [with_affine([queue commandBuffer], integers(1, 0, 0), 1, 1) commit];
+        spinning(integers(1, 0, 0), 100000);
       }
   });
-  for (int round = 0; round < 5; round++) {
+  for (int round = 0; round < 50; round++) {
     if (!(child = fork())) _exit(finished(with_affine([queue commandBuffer], y, 0, 9)).error || at(y, 0) != 9);
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+  }
+  stop = true;
+  dispatch_group_wait(group, DISPATCH_TIME_FOREVER);
+
+  // Forks while other threads enter and leave Python, as making a buffer does.
+  stop = false;
+  for (int thread = 0; thread < 4; thread++)
+    dispatch_group_async(group, dispatch_get_global_queue(0, 0), ^{
+      while (!stop) @autoreleasepool {
+          (void)[device newBufferWithLength:4 options:0];
+        }
+    });
+  for (int round = 0; round < 100; round++) {
+    if (!(child = fork())) _exit(0);
     CHECK(waitpid(child, &status, 0) == child && status == 0);
   }
   stop = true;

@@ -9,9 +9,9 @@
 
 - (void)dealloc {
   if (!py.Py_IsInitialized()) return;
-  int gil = py.PyGILState_Ensure();
+  Gil gil = am_take_gil();
   py.Py_DecRef(_object);
-  py.PyGILState_Release(gil);
+  am_give_gil(gil);
 }
 @end
 
@@ -85,14 +85,15 @@ static id from_python(PyObject *value) {
 id am_try(const char *name, NSArray *arguments, NSString *__strong *problem) {
   am_start_python();
   if (!py.Py_IsInitialized()) return *problem = @"Python has shut down", nil;
-  int saved_errno = errno, gil = py.PyGILState_Ensure();
+  int saved_errno = errno;
+  Gil gil = am_take_gil();
   NSArray *pair;
   @autoreleasepool {
     PyObject *result = py.PyObject_CallFunction(py.call, "sN", name, to_python(arguments));
     if (!result) py.PyErr_Print();  // Only Ctrl-C, in a program that is Python, gets this far.
     pair = result ? from_python(result) : @[ NSNull.null, @"it was interrupted" ];
     py.Py_DecRef(result);
-    py.PyGILState_Release(gil);
+    am_give_gil(gil);
     errno = saved_errno;
     *problem = am_or_nil(pair[1]);
     return am_or_nil(pair[0]);

@@ -12,6 +12,11 @@ typedef struct PyObject PyObject;
   X(int, PyGILState_Ensure, void)                                                  \
   X(void, PyGILState_Release, int)                                                 \
   X(int, PyGILState_Check, void)                                                   \
+  X(void *, PyGILState_GetThisThreadState, void)                                   \
+  X(void *, PyInterpreterState_Main, void)                                         \
+  X(void *, PyThreadState_New, void *)                                             \
+  X(void, PyThreadState_Clear, void *)                                             \
+  X(void, PyThreadState_DeleteCurrent, void)                                       \
   X(void *, PyEval_SaveThread, void)                                               \
   X(void, PyEval_RestoreThread, void *)                                            \
   X(void, PyOS_BeforeFork, void)                                                   \
@@ -51,11 +56,17 @@ typedef struct PyObject PyObject;
 struct Python {
   PYTHON_FUNCTIONS(DECLARE_FUNCTION)
   PYTHON_OBJECTS(DECLARE_OBJECT)
+  const unsigned long *Py_Version;
   PyObject *call;  // bridge.call
 };
+
+typedef struct { int earlier; void *own_state; } Gil;
 
 #pragma GCC visibility push(hidden)
 extern struct Python py;
 // Loads Python, or joins the one that the program runs in. Ends the program if it cannot.
 void am_start_python(void);
+// In place of PyGILState_Ensure and PyGILState_Release.
+Gil am_take_gil(void);
+void am_give_gil(Gil);
 #pragma GCC visibility pop

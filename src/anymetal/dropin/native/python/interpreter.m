@@ -40,6 +40,7 @@ static void find_api(Paths paths) {
 #define FIND_OBJECT(name) py.name = find(#name);
   PYTHON_FUNCTIONS(FIND_FUNCTION)
   PYTHON_OBJECTS(FIND_OBJECT)
+  FIND_OBJECT(Py_Version)
 }
 
 // Returns with the GIL released.
@@ -62,17 +63,17 @@ static void initialise(Paths paths) {
 
 // Python prepares its own forks, which it makes with the GIL held.
 static __thread bool is_forking;
-static __thread int gil_at_fork;
+static __thread Gil gil_at_fork;
 
 static void before_fork(void) {
   if (!(is_forking = py.Py_IsInitialized() && !py.PyGILState_Check())) return;
   am_finish_work();
-  gil_at_fork = py.PyGILState_Ensure();
+  gil_at_fork = am_take_gil();
   py.PyOS_BeforeFork();
 }
 
 static void after_fork_in_parent(void) {
-  if (is_forking) py.PyOS_AfterFork_Parent(), py.PyGILState_Release(gil_at_fork);
+  if (is_forking) py.PyOS_AfterFork_Parent(), am_give_gil(gil_at_fork);
 }
 
 // The child keeps its thread state, since Python cannot make a new one in an interpreter that has had none left.
@@ -83,9 +84,9 @@ static void after_fork_in_child(void) {
 // Python is not shut down, since destructors that run later may still use Metal.
 static void at_exit(void) {
   am_finish_work();
-  int gil = py.PyGILState_Ensure();
+  Gil gil = am_take_gil();
   py.PyObject_CallMethod(py.PyImport_ImportModule("atexit"), "_run_exitfuncs", NULL);
-  py.PyGILState_Release(gil);
+  am_give_gil(gil);
 }
 
 // A program that is itself Python may wait for a command buffer with the GIL held, which that buffer may need.
@@ -94,7 +95,7 @@ static void *release_gil(void) {
 }
 
 static void connect_to_bridge(Paths paths, bool is_embedded) {
-  int gil = py.PyGILState_Ensure();
+  Gil gil = am_take_gil();
   PyObject *path = py.PySys_GetObject("path");
   py.PyObject_CallMethod(path, "insert", "iN", is_embedded ? 0 : (int)py.PySequence_Size(path),
                          py.PyUnicode_DecodeFSDefault(paths.packages));
@@ -104,7 +105,7 @@ static void connect_to_bridge(Paths paths, bool is_embedded) {
     am_fail("cannot load anymetal, which is installed in %s", paths.executable);
   }
   py.call = py.PyObject_GetAttrString(bridge, "call");
-  py.PyGILState_Release(gil);
+  am_give_gil(gil);
 }
 
 static void start(void) {

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "streams/stream.h"
+#include "system/waiting.h"
 
 typedef struct { void *failed; uint64_t last_ticket; } State;
 typedef struct __attribute__((may_alias)) {
@@ -10,7 +11,12 @@ typedef struct __attribute__((may_alias)) {
   uint64_t (*wait)(uint64_t ticket, double seconds);
 } Executor;
 
-static int begin(Stream *stream) { return 0; }
+// The faults that a forked child inherits are of its parent's command buffers.
+static int begin(Stream *stream) {
+  if (stream->fork_count != am_fork_count) ((Executor *)stream->words)->state->failed = NULL;
+  stream->fork_count = am_fork_count;
+  return 0;
+}
 
 static int launch(Stream *stream, uint64_t serial, char *message, size_t size) {
   Executor *executor = (Executor *)stream->words;

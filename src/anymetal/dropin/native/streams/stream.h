@@ -16,7 +16,7 @@ typedef struct {
 
 struct Stream {
   const StreamKind *kind;
-  unsigned long fork_count;  // when it was made
+  unsigned long fork_count;  // when it was made, or last begun on a CPU
   uint64_t words[8];         // `NativeStream.words`
 };
 

@@ -68,7 +68,9 @@ def test_a_misspelt_macro(tune):
     assert result.status == 2 and "did you mean 'WAY'" in result.err
 
 
-def test_it_goes_on_after_an_interruption(tune, monkeypatch):
+def test_it_goes_on_after_an_interruption(tune, folder, monkeypatch):
+    # The state is in the shared cache, where another test's search of the same source would end it.
+    (folder / "k.metal").write_text(f"{SOURCE}\n// {folder}")
     add = progress.Progress.add
 
     def add_and_stop(self, trial):

@@ -15,6 +15,11 @@ struct Open { float head; float tail[1]; };
 struct Counter { float total, count; Counter() : total(0) {} };
 float half_set(float x) { float2 both; both.x = x; return both.y; }
 float4 two_lanes(float x) { float4 v; v.xy = x; return v; }
+struct Hit { bool found; float t; float3 normal; };
+Hit miss() { Hit h; h.found = false; return h; }
+Hit shoot(int k) { if (!k) return miss(); Hit h; h.found = true; h.t = k; return h; }
+struct Big { int items[200]; };
+Big sparse(int k) { Big big; if (k) big.items[0] = 1; return big; }
 """
 # x is (0, 1, 2, 3, 1e5, NaN, 300, 1e7) and n is the same as integers, but for NaN.
 FAULTY = {
@@ -38,6 +43,11 @@ FAULTY = {
         "float v, t[2] = {}; if (v > 0) t[0] = 1; *y = t[0];",
         "Rows r; r.own[0] = 1; threadgroup Rows s; s = r; *y = s.next[n[1]];",
         "device float* p; if (p) *y = 1;",
+        "auto pick = [](int k) { if (k == 0) return 1.0f; if (k == 1) return 2.0f; }; *y = pick(n[2]);",
+        "auto pick = [](int k) { switch (k) { case 0: return float3(1); } }; *y = pick(n[2]).y;",
+        "auto pick = [](int k) { for (; k < 2; k++) if (k) return Rows{}; }; *y = pick(n[2]).own[n[1]];",
+        "float last; if ((last < x[1]) & (n[1] > 0)) *y = 1;",
+        "float last; if ((last < x[1]) | (n[0] > 0)) *y = 1;",
         "struct { constant float* p; int n; } s; s.n = 1; *y = s.p == x;",
     ],
     "narrowing": [
@@ -78,6 +88,7 @@ FAULTY = {
         "float a[8] = {}; thread float4* p = (thread float4*)(a + n[2]); *y = dot(*p, *p);",
         "threadgroup float2 s[8]; *(threadgroup float4*)(s + n[1]) = 1;",
         "threadgroup Rows r; *(threadgroup float2*)(r.own + n[1]) = 1;",
+        "float a[8] = {}; *y = (*(thread float4*)(a + n[1]))[2];",
     ],
     "fast-math": [
         "if (!(x[5] >= x[5])) *y = 1;",
@@ -95,6 +106,13 @@ FAULTY = {
     ],
 }
 WORKING = [
+    "Hit h = miss(); *y = h.found ? h.t : 1;",
+    "threadgroup Hit s; s = n[1] ? miss() : shoot(1); *y = s.found;",
+    "Hit best = miss(); for (int k = 0; k < n[3]; k++) if (Hit h = shoot(k); h.found) best = h; *y = best.t;",
+    "auto first = [] { half4 v; v.x = 1; return v; }; *y = sin(first() * 2).x;",
+    "auto pick = [](int k) { if (k == 0) return 1.0f; if (k == 1) return 2.0f; }; pick(n[2]); *y = pick(n[1]);",
+    "float last; if ((last < x[1]) & (n[0] > 0) & (n[1] > 0)) *y = 1; if ((last < x[1]) | (n[1] > 0)) y[1] = 1;",
+    "float a[8] = {}; *y = (*(thread float4*)(a + 4 * n[1]))[2] + (*(thread packed_float4*)(a + n[1]))[2];",
     "device float* p; if (n[1]) p = y; *p = 1;",
     "device float* rows[2]; rows[n[1]] = y; *rows[n[1]] = 1;",
     "if (ushort(n[0] - 1) < 8 || uchar(n[1] - '0') <= 9) *y = 1;",
@@ -143,6 +161,7 @@ SOURCE = f"""#define RELAXED memory_order_relaxed
                 uint i [[thread_position_in_grid]]) {{
 {"".join(f"if (which == {number}) {{ {body} }}{chr(10)}" for number, (_, body) in enumerate(CASES))}}}
 kernel void from_a_function(device float* y) {{ *y = half_set(1); }}
+kernel void from_a_large_result(device int* y) {{ *y = sparse(*y).items[0]; }}
 kernel void unset_pointer(device float* y) {{
     device float* p;
     if (*y) p = y;
@@ -183,6 +202,11 @@ def test_an_unset_variable_is_named_at_its_declaration_with_its_effect(lib):
     (found,) = warnings_of(lib.from_a_function, np.zeros(1, np.float32))
     assert found.variable == "both" and "float2 both;" in found.source and "'both'" in found.message
     assert "from_a_function" in found.related[0].source
+
+
+def test_an_unset_variable_that_is_returned_is_no_missing_return(lib):
+    (found,) = warnings_of(lib.from_a_large_result, np.zeros(1, np.int32))
+    assert found.variable == "big"
 
 
 def test_an_unset_pointer_is_named_beside_the_access_that_it_spoils(lib):

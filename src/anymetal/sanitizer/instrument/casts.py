@@ -22,9 +22,10 @@ def mark_casts(module: Module, function: Function, suspects: Suspects) -> None:
         variables = [module.globals[name] for name in syntax.global_names(pointer) if name in module.globals]
         return [step.parts()[0]] if step and step.opcode == "alloca" else [v.type for v in variables if v.space == 3]
 
-    def is_in_scalar_array(pointer: str) -> bool:
-        kinds = variable_types(pointer)
-        return any(kind[0] == "[" and kind.rstrip("]").rpartition(" ")[2] in SCALARS for kind in kinds)
+    def scalar_size(pointer: str) -> int:
+        """Of the array of scalars that it points into, or 0."""
+        elements = (kind.rstrip("]").rpartition(" ")[2] for kind in variable_types(pointer) if kind[0] == "[")
+        return next((layout.size_and_alignment(module, kind)[0] for kind in elements if kind in SCALARS), 0)
 
     def is_in_array(pointer: str) -> bool:
         """Or in a struct that has one. A packed struct's members need no alignment."""
@@ -49,11 +50,14 @@ def mark_casts(module: Module, function: Function, suspects: Suspects) -> None:
         pointers = found.pointers()
         if found.opcode in ("load", "store") and (kind := found.operand(0).type) in SCALARS:
             return [(pointers[0], found.alignment, layout.size_and_alignment(module, kind)[0])]
+        if found.opcode == "call" and "dereferenceable" in found.text:  # It binds references, as `v[lane]` does.
+            references = (given for given in found.arguments() if "dereferenceable" in given.attributes)
+            return [(own, known, own.known_alignment) for own in references if (known := scalar_size(own.value))]
         pairs = (pointers, pointers[::-1]) if len(pointers) == 2 else ()  # Both sides of a copy have one type.
         return [
             (own, own.known_alignment, other.known_alignment)
             for own, other in pairs
-            if not is_member(other.value) and not is_in_scalar_array(other.value)
+            if not is_member(other.value) and not scalar_size(other.value)
             if (size := found.arguments()[2].value).isdigit() and int(size) % other.known_alignment == 0
         ]
 

@@ -15,7 +15,6 @@ from anymetal.backends.cpu import native_code
 from anymetal.backends.cpu.bfloat import without_bfloat
 from anymetal.backends.program import Constants
 from anymetal.compiler import locations, optimizer, specialise
-from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.ir.module import Module
 from anymetal.compiler.locations import Declared, Located, SourceLocation
@@ -31,6 +30,7 @@ from anymetal.core.reflection import EntryPoint
 from anymetal.sanitizer import arenas
 from anymetal.sanitizer.checks import Variant
 from anymetal.sanitizer.instrument import marks, phases, sync_table, worst_case
+from anymetal.sanitizer.instrument.aggregates import take_apart
 from anymetal.sanitizer.instrument.events import EventWriter, Marked
 from anymetal.sanitizer.instrument.objects import TABLES, Objects, Variable
 from anymetal.sanitizer.instrument.overflows import follow_overflows
@@ -157,7 +157,7 @@ def instrument(
     facts = facts or unit.specialise(kernel, constants, CPU).facts
     inactive_lanes.save_operands(module)
     for function in module.definitions():
-        _take_aggregates_apart(function)
+        take_apart(function)
         if variant.is_worst_case:
             worst_case.regroup(function, variant.assumes_no_nan)
             worst_case.flush_before_tests(function)
@@ -249,30 +249,3 @@ def _facts(
         uses_matrices=ranks.MULTIPLY in names,
         simd_group_counts=tensor_requirements.simd_group_counts(names),
     )
-
-
-def _take_aggregates_apart(function: Function) -> None:
-    """A vector that a function returned is still one value, which would give all its lanes one taint."""
-    definitions, values = function.definitions(), dict[str, str]()
-    for found in (found for found in function.instructions() if found.opcode == "extractvalue"):
-        whole, path = found.operand(0).value, found.parts()[1:]
-        while (source := definitions.get(values.get(whole, whole))) and source.opcode in (
-            "insertvalue",
-            "extractvalue",
-        ):
-            if source.opcode == "extractvalue":
-                whole, path = source.operand(0).value, [*source.parts()[1:], *path]
-            elif (own := source.parts()[2:]) == path[: len(own)]:
-                whole, path = source.operand(1).value, path[len(own) :]
-            elif path != own[: len(path)]:
-                whole = source.operand(0).value
-            else:
-                break
-            if not path:
-                values[found.result] = whole
-                break
-    for name, value in values.items():
-        while value in values:
-            values[name] = value = values[value]
-    if values:
-        function.replace_values(values)

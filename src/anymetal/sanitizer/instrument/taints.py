@@ -40,6 +40,7 @@ class Taints:
         self._of: dict[str, str] = defaultdict(lambda: CLEAN)  # as an i32
         self._bits: dict[str, dict[str, int]] = {}  # of an integer that is put together from fields, by taint
         self._whole: dict[str, str] = {}  # the same value's taint, without that of fields which are not set yet
+        self._widened: set[str] = set()  # integers that are 0 or 1
         self._has_halves = follows_halves and any(map(_may_overflow_half, self._function.instructions()))
         self._prologue: list[str] = []
         self._thread = ""
@@ -115,14 +116,18 @@ class Taints:
             yes, no = (self._of[found.operand(arm).value] for arm in (1, 2))
             chosen = yes if yes == no else self._emit(f"select {found.operand(0)}, i32 {yes}, i32 {no}")
             self._of[result] = self.combined(chosen, self._of[found.operand(0).value])
-        elif opcode in ("and", "or") and found.type == "i1":  # One clean operand may decide it.
-            left, right, deciding = found.operand(0).value, found.parts()[1], str(opcode == "or").lower()
+        elif opcode in ("and", "or") and self._is_boolean(found):  # One clean operand may decide it.
+            left, right, deciding = found.operand(0).value, found.parts()[1], int(opcode == "or")
             taint = self.of(left, right)
             for value in (left, right) if taint != CLEAN else ():
                 clean = self._emit(f"icmp eq i32 {self._of[value]}, 0")
-                decides = self._emit(f"and i1 {clean}, {self._emit(f'icmp eq i1 {value}, {deciding}')}")
+                decides = self._emit(f"and i1 {clean}, {self._emit(f'icmp eq {found.type} {value}, {deciding}')}")
                 taint = self._emit(f"select i1 {decides}, i32 0, i32 {taint}")
             self._of[result] = taint
+            self._widened.add(result)
+        elif opcode == "zext" and found.operand(0).type == "i1":
+            self._of[result] = self._of[found.operand(0).value]
+            self._widened.add(result)
         elif not (_FIELD.search(result) and self._follow_fields(found)):
             self._of[result] = self.of(*found.uses())
             if self._has_halves:
@@ -142,6 +147,10 @@ class Taints:
     def _own_index(self) -> str:
         self._thread = self._thread or self._edits.emit(self._prologue, "call i32 @am_id(i32 7, i32 0)")
         return self._thread
+
+    def _is_boolean(self, found: Instruction) -> bool:
+        """For an `and` or an `or`. In `(a < b) & c`, C widens each `bool` first."""
+        return found.type == "i1" or self._widened >= {found.operand(0).value, found.parts()[1]}
 
     def _follow_fields(self, found: Instruction) -> bool:
         """LLVM may keep a small vector in one integer, so writing a lane must replace the taint of its bits alone."""

@@ -10,10 +10,11 @@ from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.ir.module import Module
 from anymetal.compiler.locations import AT, Located
-from anymetal.sanitizer.instrument.suspects import POINTERS, SCALARS, Reason, Suspects
+from anymetal.sanitizer.instrument.suspects import POINTERS, SCALARS, Reason, Suspects, beside
 
 UNSET = "@am.unset"  # (address, bytes, stride, count, reason)
 KIND = "uninitialized:local"
+_RESULT = "%retval"  # Clang's variable for what a function returns, which harden.py zeroes
 _MAX_ZEROED_BYTES = 512  # Clang leaves a larger variable alone.
 _MAX_SCALARS_IN_REGISTERS = 32
 _MAX_RUNS = 32
@@ -65,9 +66,14 @@ class UnsetLocals:
                 return None
             return [found, *code]
 
+        is_anonymous = any(found.result == _RESULT and DECLARES not in found.metadata for found in entry)
+        if is_anonymous and (end := _end_without_return(function)):
+            reason = Reason(KIND, "uses the result of a function that ends here with no `return`", "garbage")
+            at_entry += (beside(end, line) for line in self._unset(function, _RESULT, kinds[_RESULT], False, reason))
         function.rewrite(change)
         entry = function.blocks[0].instructions
-        entry[len(kinds) : len(kinds)] = at_entry
+        start = next((at + 1 for at, found in enumerate(entry) if _RESULT in found.uses()), len(kinds))
+        entry[start:start] = at_entry
 
     def reason_of(self, call: Instruction) -> Reason:
         return self._suspects.reasons[int(call.arguments()[4].value)]
@@ -128,3 +134,17 @@ class UnsetLocals:
             ]
             for start in range(offset, offset + count * self._size(element), self._size(element)) if own else ():
                 yield from (run._replace(offset=start + run.offset) for run in own)
+
+
+def _end_without_return(function: Function) -> Instruction | None:
+    """The function's `ret`, if some path reaches it and gives the result no value."""
+    blocks, pending = {block.label: block for block in function.blocks}, [function.blocks[0].label]
+    while pending:
+        if not (block := blocks.pop(pending.pop(), None)):
+            continue
+        uses = (found for found in block.instructions if AT in found.metadata and _RESULT in found.uses())
+        if not (first := next(uses, None)):
+            pending += block.terminator.targets()
+        elif first.opcode == "load" and block.terminator.opcode == "ret":
+            return block.terminator
+    return None

@@ -19,7 +19,7 @@ struct Hit { bool found; float t; float3 normal; };
 Hit miss() { Hit h; h.found = false; return h; }
 Hit shoot(int k) { if (!k) return miss(); Hit h; h.found = true; h.t = k; return h; }
 struct Big { int items[200]; };
-Big sparse(int k) { Big big; if (k) big.items[0] = 1; return big; }
+Big large() { Big big; return big; }
 """
 # x is (0, 1, 2, 3, 1e5, NaN, 300, 1e7) and n is the same as integers, but for NaN.
 FAULTY = {
@@ -46,6 +46,7 @@ FAULTY = {
         "auto pick = [](int k) { if (k == 0) return 1.0f; if (k == 1) return 2.0f; }; *y = pick(n[2]);",
         "auto pick = [](int k) { switch (k) { case 0: return float3(1); } }; *y = pick(n[2]).y;",
         "auto pick = [](int k) { for (; k < 2; k++) if (k) return Rows{}; }; *y = pick(n[2]).own[n[1]];",
+        "auto nothing = [](int k) -> float { k++; }; *y = nothing(1);",
         "float last; if ((last < x[1]) & (n[1] > 0)) *y = 1;",
         "float last; if ((last < x[1]) | (n[0] > 0)) *y = 1;",
         "struct { constant float* p; int n; } s; s.n = 1; *y = s.p == x;",
@@ -106,6 +107,8 @@ FAULTY = {
     ],
 }
 WORKING = [
+    "union U { uchar c; uint u; }; auto f = [](int k) { if (k) return U{1}; }; *(device U*)y = f(n[1]);",
+    "struct D { ~D() {} }; auto f = [](int k) { { D d; if (k) return 1.0f; } }; *y = f(n[1]);",
     "Hit h = miss(); *y = h.found ? h.t : 1;",
     "threadgroup Hit s; s = n[1] ? miss() : shoot(1); *y = s.found;",
     "Hit best = miss(); for (int k = 0; k < n[3]; k++) if (Hit h = shoot(k); h.found) best = h; *y = best.t;",
@@ -161,7 +164,7 @@ SOURCE = f"""#define RELAXED memory_order_relaxed
                 uint i [[thread_position_in_grid]]) {{
 {"".join(f"if (which == {number}) {{ {body} }}{chr(10)}" for number, (_, body) in enumerate(CASES))}}}
 kernel void from_a_function(device float* y) {{ *y = half_set(1); }}
-kernel void from_a_large_result(device int* y) {{ *y = sparse(*y).items[0]; }}
+kernel void from_a_large_result(device int* y) {{ *y = large().items[0]; }}
 kernel void unset_pointer(device float* y) {{
     device float* p;
     if (*y) p = y;

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from anymetal.compiler.ir import layout
+from anymetal.compiler.ir import flow, layout
 from anymetal.compiler.ir.debug import DECLARES
 from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.instruction import Instruction
@@ -66,14 +66,38 @@ class UnsetLocals:
                 return None
             return [found, *code]
 
-        is_anonymous = any(found.result == _RESULT and DECLARES not in found.metadata for found in entry)
-        if is_anonymous and (end := _end_without_return(function)):
-            reason = Reason(KIND, "uses the result of a function that ends here with no `return`", "garbage")
-            at_entry += (beside(end, line) for line in self._unset(function, _RESULT, kinds[_RESULT], False, reason))
         function.rewrite(change)
         entry = function.blocks[0].instructions
         start = next((at + 1 for at, found in enumerate(entry) if _RESULT in found.uses()), len(kinds))
         entry[start:start] = at_entry
+        if any(found.result == _RESULT and DECLARES not in found.metadata for found in entry):
+            self._mark_missing_returns(function, kinds[_RESULT])
+
+    def _mark_missing_returns(self, function: Function, kind: str) -> None:
+        """Unsets the result on each way to the function's end that passes no `return`."""
+        if not (last := next((block for block in function.blocks if block.terminator.opcode == "ret"), None)):
+            return
+        uses = {
+            block.label: [found for found in block.instructions if AT in found.metadata and _RESULT in found.uses()]
+            for block in function.blocks
+        }
+        if not uses[last.label] or uses[last.label][0].opcode != "load":
+            return
+        reason = Reason(KIND, "uses the result of a function that ends here with no `return`", "garbage")
+
+        def code() -> list[Instruction]:
+            return [beside(last.terminator, line) for line in self._unset(function, _RESULT, kind, False, reason)]
+
+        edges = flow.successors(function)
+        after_return = flow.reachable(edges, (label for label in edges if uses[label] and label != last.label))
+        if last.label not in after_return:
+            at = last.instructions.index(uses[last.label][0])
+            last.instructions[at:at] = code()
+            return
+        for block in [b for b in function.blocks if last.label in edges[b.label] and b.label not in after_return]:
+            between = flow.split_edge(function, block, last, [])
+            between.instructions[:0], between.source_position = code(), last.source_position
+            function.blocks.insert(function.blocks.index(last), between)
 
     def reason_of(self, call: Instruction) -> Reason:
         return self._suspects.reasons[int(call.arguments()[4].value)]
@@ -134,17 +158,3 @@ class UnsetLocals:
             ]
             for start in range(offset, offset + count * self._size(element), self._size(element)) if own else ():
                 yield from (run._replace(offset=start + run.offset) for run in own)
-
-
-def _end_without_return(function: Function) -> Instruction | None:
-    """The function's `ret`, if some path reaches it and gives the result no value."""
-    blocks, pending = {block.label: block for block in function.blocks}, [function.blocks[0].label]
-    while pending:
-        if not (block := blocks.pop(pending.pop(), None)):
-            continue
-        uses = (found for found in block.instructions if AT in found.metadata and _RESULT in found.uses())
-        if not (first := next(uses, None)):
-            pending += block.terminator.targets()
-        elif first.opcode == "load" and block.terminator.opcode == "ret":
-            return block.terminator
-    return None

@@ -22,8 +22,9 @@ kernel void scatter(device const uint* places, device uchar* narrow, device Wide
 """
 
 
-@pytest.mark.parametrize("count", [1, 37, 900])
-def test_a_footprint_has_exactly_the_bytes_that_each_line_accessed(count):
+@pytest.mark.parametrize(("count", "chunk"), [(1, 4096), (37, 3), (900, 50), (900, 4096)])
+def test_a_footprint_has_exactly_the_bytes_that_each_line_accessed(count, chunk, monkeypatch):
+    monkeypatch.setattr("anymetal.sanitizer.footprint._CHUNK", chunk)
     cpu, places = am.device("cpu"), np.random.default_rng(count).permutation(1000)[:count].astype(np.uint32)
     buffers = {"places": cpu.buffer(places), "narrow": cpu.zeros(1003, np.uint8)[3:]}
     buffers |= {"wide": cpu.zeros(1001 * 70, np.uint8), "words": cpu.zeros(1000, np.uint32)}
@@ -51,3 +52,17 @@ def test_a_footprint_has_exactly_the_bytes_that_each_line_accessed(count):
         (8, "words", 2, False): bytes_of(places[places % 2 == 0], 4),
     }
     assert found == {key: offsets for key, offsets in expected.items() if offsets}
+
+
+def test_vectors_that_are_read_lane_by_lane_make_one_range():
+    source = """#include <metal_stdlib>
+    kernel void k(device const float4* x, device float* y, uint i [[thread_position_in_grid]]) {
+      y[i] = metal::dot(x[i], float4(2));
+    }"""
+    arguments = np.ones((999, 4), np.float32), np.zeros(999, np.float32)
+    dispatch = Dispatch.of_call(am.compile(source, check=True).k, arguments, {}, threads=999)
+    checked = CheckedLaunch(dispatch, am.Checks(), Observer())
+    checked.session.keep_footprint()
+    checked.run()
+    lengths = [(each.memory.name, (each.ends - each.starts).tolist()) for each in footprint_of(checked.session)]
+    assert sorted(lengths) == [("x", [16 * 999]), ("y", [4 * 999])]

@@ -170,10 +170,10 @@ class Session:
             if memory.space in ("device", "texture"):
                 row.first_touches = self.reserve(self._slots * 4 * (memory.size // 64 + 1)).ctypes.data
 
-    def touches(self) -> NDArray[np.uint8]:
-        """Those of all workers, so several may be of the same block and site."""
+    def touches(self) -> list[NDArray[np.uint8]]:
+        """Those of each worker."""
         counts = ((number, results.touch_count) for number, results in self._results())
-        return np.concatenate([self._touches[at, _TOUCH_BYTES : _TOUCH_BYTES * (count + 1)] for at, count in counts])
+        return [self._touches[at, _TOUCH_BYTES : _TOUCH_BYTES * (count + 1)] for at, count in counts]
 
     def reorder(self, groups: list[int]) -> None:
         """Takes the flat indices of the same groups in a new order. Those that have started must not move."""

@@ -5,6 +5,8 @@ from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.instruction import DIVISIONS, SHIFTS, Instruction
 from anymetal.compiler.passes.conversions import convert_through_float
 
+RETURN_VALUE = "%retval"  # Clang's variable for what a function returns
+
 
 def define_undefined_operations(function: Function) -> None:
     """Runs on Clang's own output, before anything can fold a bad shift or division."""
@@ -19,8 +21,8 @@ def define_undefined_operations(function: Function) -> None:
             return _divide_each_lane(function, instruction) if is_vector else _guard_divisor(function, instruction)
         if instruction.opcode == "trunc" and instruction.type == "i1":  # a bool from memory may hold any byte
             return [f"{instruction.result} = icmp ne {instruction.operand(0)}, 0"]
-        if instruction.result == "%retval" and instruction.opcode == "alloca":  # a path may lack `return`
-            return [str(instruction), f"store {instruction.parts()[0]} zeroinitializer, ptr %retval"]
+        if instruction.result == RETURN_VALUE and instruction.opcode == "alloca":  # a path may lack `return`
+            return [str(instruction), f"store {instruction.parts()[0]} zeroinitializer, ptr {RETURN_VALUE}"]
         return convert_through_float(function, instruction)
 
     function.rewrite(change)

@@ -7,7 +7,7 @@ from anymetal.compiler.ir import layout, syntax
 from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.ir.module import Module
-from anymetal.sanitizer.instrument.suspects import REPORT, SCALARS, Reason, Suspects, beside
+from anymetal.sanitizer.instrument.suspects import REPORT, SCALARS, Reason, Suspects, beside, reference_arguments
 
 _ARRAY_ALIGNMENT = 16  # where the checks place each array
 
@@ -50,8 +50,7 @@ def mark_casts(module: Module, function: Function, suspects: Suspects) -> None:
         pointers = found.pointers()
         if found.opcode in ("load", "store") and (kind := found.operand(0).type) in SCALARS:
             return [(pointers[0], found.alignment, layout.size_and_alignment(module, kind)[0])]
-        if found.opcode == "call" and "dereferenceable" in found.text:  # It binds references, as `v[lane]` does.
-            references = (given for given in found.arguments() if "dereferenceable" in given.attributes)
+        if references := reference_arguments(found):  # as in `v[lane]`
             return [(own, known, own.known_alignment) for own in references if (known := scalar_size(own.value))]
         pairs = (pointers, pointers[::-1]) if len(pointers) == 2 else ()  # Both sides of a copy have one type.
         return [

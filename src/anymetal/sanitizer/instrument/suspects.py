@@ -10,6 +10,7 @@ from typing import NamedTuple
 from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.instruction import DIVISIONS, Instruction
 from anymetal.compiler.ir.module import Module
+from anymetal.compiler.ir.syntax import Operand
 from anymetal.compiler.locations import AT
 from anymetal.core.types import FLOATS
 
@@ -55,6 +56,12 @@ def beside(instruction: Instruction, text: str) -> Instruction:
     added = Instruction(text)
     added.metadata = {AT: instruction.metadata[AT]} if AT in instruction.metadata else {}
     return added
+
+
+def reference_arguments(instruction: Instruction) -> list[Operand]:
+    if instruction.opcode != "call" or "dereferenceable" not in instruction.text:
+        return []
+    return [given for given in instruction.arguments() if "dereferenceable" in given.attributes]
 
 
 def declare_marks(module: Module) -> None:
@@ -249,10 +256,8 @@ def _accessed_addresses(function: Function) -> set[str]:
     """Those that are read, written or bound to a reference. `&row[n]` may just mark where a row ends."""
     accessed: set[str] = set()
     for found in reversed(list(function.instructions())):
-        accessed.update(pointer.value for pointer in found.pointers())
-        if found.opcode == "call" and "dereferenceable" in found.text:
-            accessed.update(given.value for given in found.arguments() if "dereferenceable" in given.attributes)
-        elif (
+        accessed.update(pointer.value for pointer in (*found.pointers(), *reference_arguments(found)))
+        if (
             found.opcode == "ret"
             and found.text != "void"
             and _LIBRARY_INDEXING.match(function.name)

@@ -10,11 +10,11 @@ from anymetal.compiler.ir.function import Function
 from anymetal.compiler.ir.instruction import Instruction
 from anymetal.compiler.ir.module import Module
 from anymetal.compiler.locations import AT, Located
+from anymetal.compiler.passes.harden import RETURN_VALUE
 from anymetal.sanitizer.instrument.suspects import POINTERS, SCALARS, Reason, Suspects, beside
 
 UNSET = "@am.unset"  # (address, bytes, stride, count, reason)
 KIND = "uninitialized:local"
-_RESULT = "%retval"  # Clang's variable for what a function returns, which harden.py zeroes
 _MAX_ZEROED_BYTES = 512  # Clang leaves a larger variable alone.
 _MAX_SCALARS_IN_REGISTERS = 32
 _MAX_RUNS = 32
@@ -68,17 +68,19 @@ class UnsetLocals:
 
         function.rewrite(change)
         entry = function.blocks[0].instructions
-        start = next((at + 1 for at, found in enumerate(entry) if _RESULT in found.uses()), len(kinds))
+        start = next((at + 1 for at, found in enumerate(entry) if RETURN_VALUE in found.uses()), len(kinds))
         entry[start:start] = at_entry
-        if any(found.result == _RESULT and DECLARES not in found.metadata for found in entry):
-            self._mark_missing_returns(function, kinds[_RESULT])
+        if any(found.result == RETURN_VALUE and DECLARES not in found.metadata for found in entry):
+            self._mark_missing_returns(function, kinds[RETURN_VALUE])
 
     def _mark_missing_returns(self, function: Function, kind: str) -> None:
         """Unsets the result on each way to the function's end that passes no `return`."""
         if not (last := next((block for block in function.blocks if block.terminator.opcode == "ret"), None)):
             return
         uses = {
-            block.label: [found for found in block.instructions if AT in found.metadata and _RESULT in found.uses()]
+            block.label: [
+                found for found in block.instructions if AT in found.metadata and RETURN_VALUE in found.uses()
+            ]
             for block in function.blocks
         }
         if not uses[last.label] or uses[last.label][0].opcode != "load":
@@ -86,7 +88,7 @@ class UnsetLocals:
         reason = Reason(KIND, "uses the result of a function that ends here with no `return`", "garbage")
 
         def code() -> list[Instruction]:
-            return [beside(last.terminator, line) for line in self._unset(function, _RESULT, kind, False, reason)]
+            return [beside(last.terminator, line) for line in self._unset(function, RETURN_VALUE, kind, False, reason)]
 
         edges = flow.successors(function)
         after_return = flow.reachable(edges, (label for label in edges if uses[label] and label != last.label))
